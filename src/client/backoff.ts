@@ -1,0 +1,31 @@
+export interface Backoff {
+  /** The longest wait after the first attempt. It doubles with each further one. */
+  baseMs: number;
+  /** Where the doubling stops. */
+  maxMs: number;
+}
+
+export interface FailedAttempt {
+  /** Counted from 1. */
+  number: number;
+  /** The answer's `Retry-After` header, if it had one. */
+  retryAfter?: string | null | undefined;
+  /** The time, in milliseconds since the epoch. */
+  now: number;
+  /** From 0 to 1. Passed in, like the time, so that the result depends on the arguments alone. */
+  random: number;
+}
+
+/** How long to wait before the next attempt: never less than the other side asked for. */
+export function retryDelayMs(attempt: FailedAttempt, backoff: Backoff): number {
+  const ceiling = Math.min(backoff.maxMs, backoff.baseMs * 2 ** (attempt.number - 1));
+  const jitter = (ceiling / 4) * attempt.random;
+  // The jitter applies on top of Retry-After too, or all who were told "1" would return together.
+  return Math.max(ceiling * 0.75, retryAfterMs(attempt)) + jitter;
+}
+
+/** RFC 9110 allows a number of seconds or a date. Anything else counts as no header. */
+function retryAfterMs({ retryAfter, now }: FailedAttempt): number {
+  const text = retryAfter?.trim() ?? '';
+  return /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - now || 0;
+}
