@@ -21,11 +21,11 @@ export function retryDelayMs(attempt: FailedAttempt, backoff: Backoff): number {
   const ceiling = Math.min(backoff.maxMs, backoff.baseMs * 2 ** (attempt.number - 1));
   const jitter = (ceiling / 4) * attempt.random;
   // The jitter applies on top of Retry-After too, or all who were told "1" would return together.
-  return Math.max(ceiling * 0.75, retryAfterMs(attempt)) + jitter;
+  return Math.max(ceiling * 0.75, retryAfterMs(attempt.retryAfter, attempt.now)) + jitter;
 }
 
 /** RFC 9110 allows a number of seconds or a date. Anything else counts as no header. */
-function retryAfterMs({ retryAfter, now }: FailedAttempt): number {
+export function retryAfterMs(retryAfter: string | null | undefined, now: number): number {
   const text = retryAfter?.trim() ?? '';
-  return /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - now || 0;
+  return /^\d+$/.test(text) ? Number(text) * 1000 : Math.max(0, Date.parse(text) - now || 0);
 }

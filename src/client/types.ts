@@ -1,0 +1,153 @@
+/** The shapes of the HTTP API. The service is compiled against these too. */
+
+/** A string is safest: a JSON number may have at most 15 significant digits. */
+export type Decimal = string | number;
+
+export type Metadata = Record<string, string>;
+
+export interface Address {
+  country: string;
+  name?: string;
+  company?: string;
+  line1?: string;
+  line2?: string;
+  city?: string;
+  region?: string;
+  postalCode?: string;
+  phone?: string;
+}
+
+export interface Customer<Id = string> {
+  externalId?: Id;
+  name?: string;
+  email?: string;
+  phone?: string;
+}
+
+export interface Line<Value = string> {
+  sku?: Value;
+  name?: string;
+  quantity: Value;
+  unit?: string;
+  unitPrice: Value;
+  discount?: Value;
+  metadata?: Metadata;
+}
+
+export interface Adjustment<Value = string> {
+  type: 'shipping' | 'fee' | 'discount' | 'rounding';
+  amount: Value;
+  label?: string;
+}
+
+/** What an order says. Identifiers and decimals go in as strings or numbers, and come back as strings. */
+export interface OrderContent<Value = string> {
+  externalId?: Value;
+  currency: string;
+  placedAt?: string;
+  poNumber?: Value;
+  note?: string;
+  customer?: Customer<Value>;
+  shippingAddress?: Address;
+  billingAddress?: Address;
+  lines: Line<Value>[];
+  adjustments?: Adjustment<Value>[];
+  tax?: Value;
+  pricesIncludeTax?: boolean;
+  metadata?: Metadata;
+}
+
+export interface NewOrder extends OrderContent<Decimal> {
+  expectedTotal?: Decimal;
+}
+
+export interface PricedOrder extends OrderContent {
+  lines: (Line & { discount: string; total: string })[];
+  tax: string;
+  pricesIncludeTax: boolean;
+  subtotal: string;
+  total: string;
+}
+
+export type OrderStatus = 'received' | 'cancelled';
+
+export interface Order extends PricedOrder {
+  id: string;
+  status: OrderStatus;
+  idempotencyKey: string;
+  createdAt: string;
+  cancelledAt?: string;
+  cancelReason?: string;
+  redactedAt?: string;
+}
+
+export interface Receipt {
+  id: string;
+  externalId: string | null;
+  status: OrderStatus;
+  currency: string;
+  total: string;
+  createdAt: string;
+}
+
+export interface OrderFilter {
+  externalId?: string;
+  status?: OrderStatus;
+  createdFrom?: string;
+  createdTo?: string;
+  limit?: number;
+  cursor?: string;
+}
+
+export interface OrderPage {
+  orders: Order[];
+  nextCursor: string | null;
+}
+
+export interface OrderEvent {
+  id: string;
+  type: 'order.created' | 'order.cancelled';
+  occurredAt: string;
+  order: Order;
+}
+
+export interface EventPage {
+  events: OrderEvent[];
+  cursor: string;
+  hasMore: boolean;
+}
+
+export interface ProblemDetails {
+  status: number;
+  title: string;
+  detail: string;
+  code: string;
+  requestId: string;
+  errors?: { pointer: string; message: string }[];
+  total?: string;
+  orderId?: string;
+  original?: { status: number; location: string };
+}
+
+export interface BatchResult {
+  idempotencyKey: string | null;
+  status: number;
+  replayed: boolean;
+  body: Receipt | ProblemDetails;
+  expiresAt: string | null;
+}
+
+export type OperationName = 'create_order' | 'cancel_order';
+
+/** Without the permission `orders:read`, a caller gets `state` alone. */
+export interface OperationState {
+  state: 'completed' | 'pending' | 'absent';
+  status?: number;
+  response?: Receipt;
+  expiresAt?: string | null;
+}
+
+export interface OrderToken {
+  token: string;
+  expiresAt: string;
+}

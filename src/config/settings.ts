@@ -1,0 +1,84 @@
+import { validateCronExpression } from 'cron';
+import { parse } from 'dotenv';
+import envPaths from 'env-paths';
+import { existsSync, readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+
+type Environment = Record<string, string | undefined>;
+
+const YEAR_SECONDS = 365 * 86_400;
+
+/** Every setting, checked. `.env.example` says what each one means. */
+export class Settings {
+  readonly databaseUrl: string | undefined;
+  readonly dataDir: string;
+  readonly host: string;
+  readonly port: number;
+  readonly production: boolean;
+  readonly databasePoolSize: number;
+  readonly requestTimeoutMs: number;
+  readonly retentionSeconds: number;
+  readonly waitMs: number;
+  readonly purgeCron: string | undefined;
+  readonly tenantMaxPending: number;
+  readonly corsOrigins: string[];
+  readonly metricsToken: string | undefined;
+  readonly deliveryMaxAttempts: number;
+  readonly deliveryMaxAgeSeconds: number;
+  readonly deliveryTimeoutMs: number;
+
+  constructor(environment: Environment) {
+    const text = (name: string): string | undefined => environment[name]?.trim() || undefined;
+    const integer = (name: string, fallback: number, min: number, max: number): number => {
+      const value = text(name) ?? String(fallback);
+      if (/^\d+$/.test(value) && Number(value) >= min && Number(value) <= max) return Number(value);
+      throw new Error(`${name} must be a whole number from ${min} to ${max}`);
+    };
+
+    this.databaseUrl = checkDatabaseUrl(text('DATABASE_URL'));
+    this.dataDir = resolve(text('DATA_DIR') ?? envPaths('order-once', { suffix: '' }).data);
+    this.host = text('HOST') ?? '127.0.0.1';
+    this.port = integer('PORT', 3000, 0, 65_535);
+    this.production = text('NODE_ENV')?.toLowerCase() === 'production';
+    this.databasePoolSize = integer('DATABASE_POOL_SIZE', 10, 1, 1000);
+    this.requestTimeoutMs = integer('REQUEST_TIMEOUT_MS', 8000, 100, 600_000);
+    this.retentionSeconds = integer('IDEMPOTENCY_RETENTION_SECONDS', 604_800, 1, 50 * YEAR_SECONDS);
+    this.waitMs = integer('IDEMPOTENCY_WAIT_MS', 2000, 0, 600_000);
+    this.purgeCron = checkCron(text('PURGE_CRON') ?? '0 * * * * *');
+    this.tenantMaxPending = integer('TENANT_MAX_PENDING', 2000, 1, 1_000_000);
+    this.corsOrigins = checkOrigins(text('CORS_ORIGINS') ?? '');
+    this.metricsToken = text('METRICS_TOKEN');
+    this.deliveryMaxAttempts = integer('DELIVERY_MAX_ATTEMPTS', 20, 1, 10_000);
+    this.deliveryMaxAgeSeconds = integer('DELIVERY_MAX_AGE_SECONDS', 86_400, 1, YEAR_SECONDS);
+    this.deliveryTimeoutMs = integer('DELIVERY_TIMEOUT_MS', 10_000, 1, 600_000);
+  }
+}
+
+/** The process's environment, over the `.env` file of the working folder. */
+export function readEnvironment(): Environment {
+  const file = existsSync('.env') ? parse(new TextDecoder().decode(readFileSync('.env'))) : {};
+  return { ...file, ...process.env };
+}
+
+function checkDatabaseUrl(url: string | undefined): string | undefined {
+  // The stand-in host admits the form that names a Unix socket: postgres://user@/db?host=/run/…
+  if (!url || (/^postgres(ql)?:\/\//.test(url) && URL.canParse(url.replace('@/', '@host/')))) {
+    return url;
+  }
+  throw new Error('DATABASE_URL must look like postgres://user:password@host:5432/database');
+}
+
+function checkCron(cron: string): string | undefined {
+  if (cron.toLowerCase() === 'off') return undefined;
+  if (cron.split(/\s+/).length === 6 && validateCronExpression(cron).valid) return cron;
+  throw new Error('PURGE_CRON must be "off" or six cron fields, such as "0 * * * * *"');
+}
+
+function checkOrigins(list: string): string[] {
+  const entries = list.split(',').map((entry) => entry.trim());
+  return entries.filter(Boolean).map((entry) => {
+    if (/^https?:\/\/[^/?#*@]+\/?$/i.test(entry) && URL.canParse(entry))
+      return new URL(entry).origin;
+    throw new Error('CORS_ORIGINS must list origins such as https://shop.example, with no path');
+  });
+}

@@ -1,0 +1,87 @@
+import { STATUS_CODES } from 'node:http';
+import type { ProblemDetails } from '../client/types.js';
+
+/** Every code that a caller can meet: its status, and what the caller does about it. */
+export const PROBLEMS = {
+  IDEMPOTENCY_KEY_REQUIRED: { status: 400, advice: 'Send an Idempotency-Key.' },
+  IDEMPOTENCY_KEY_INVALID: { status: 400, advice: 'Use 1 to 255 printable ASCII characters.' },
+  MALFORMED_REQUEST: { status: 400, advice: 'Send well-formed HTTP, with JSON in UTF-8.' },
+  VALIDATION_FAILED: { status: 400, advice: 'Fix the fields that `errors` names.' },
+  TOTAL_MISMATCH: { status: 400, advice: 'Compare `expectedTotal` with the computed `total`.' },
+  UNAUTHENTICATED: { status: 401, advice: 'Send a valid API key.' },
+  TOKEN_EXPIRED: { status: 401, advice: 'Get a new token for the same key, and retry.' },
+  FORBIDDEN: { status: 403, advice: 'These credentials do not allow this request.' },
+  NOT_FOUND: { status: 404, advice: 'This tenant has no such thing.' },
+  IDEMPOTENCY_KEY_IN_USE: { status: 409, advice: 'Retry with the same key.', retryAfter: 1 },
+  EXTERNAL_ID_CONFLICT: { status: 409, advice: 'Ask a person. Never make a new key.' },
+  ORDER_CANCELLED: { status: 409, advice: 'Ask a person. Never make a new key.' },
+  CURSOR_INVALID: { status: 410, advice: 'Start again without a cursor, and skip known ids.' },
+  PAYLOAD_TOO_LARGE: { status: 413, advice: 'Send up to 2 MiB, or 8 MiB for a batch.' },
+  UNSUPPORTED_MEDIA_TYPE: { status: 415, advice: 'Send uncompressed application/json.' },
+  IDEMPOTENCY_KEY_REUSED: { status: 422, advice: 'Ask a person. Never make a new key.' },
+  TOO_MANY_REQUESTS: { status: 429, advice: 'Retry with the same key.', retryAfter: 1 },
+  INTERNAL_ERROR: { status: 500, advice: 'The outcome is unknown. Retry with the same key.' },
+  UNAVAILABLE: {
+    status: 503,
+    advice: 'The outcome is unknown. Retry with the same key.',
+    retryAfter: 1,
+  },
+} as const;
+
+export type ProblemCode = keyof typeof PROBLEMS;
+
+export interface FieldError {
+  /** A JSON Pointer into the body, or into the query read as an object. */
+  pointer: string;
+  message: string;
+}
+
+export const MAX_FIELD_ERRORS = 100;
+
+/** An answer other than success. Its detail and members go to the caller; its cause never does. */
+export class Problem extends Error {
+  readonly status: number;
+  readonly retryAfter: number | undefined;
+
+  constructor(
+    readonly code: ProblemCode,
+    detail: string,
+    readonly members: Record<string, unknown> = {},
+    cause?: unknown,
+  ) {
+    super(detail, { cause });
+    const known: { status: number; retryAfter?: number } = PROBLEMS[code];
+    this.status = known.status;
+    this.retryAfter = known.retryAfter;
+  }
+
+  static from(error: unknown): Problem {
+    if (error instanceof Problem) return error;
+    return new Problem('INTERNAL_ERROR', 'The request failed; its outcome is unknown.', {}, error);
+  }
+
+  static invalid(errors: FieldError[]): Problem {
+    const first = errors.slice(0, 1).map((e) => `${e.pointer || 'The body'} ${e.message}`);
+    const detail = `${first.join()}${errors.length > 1 ? ', and `errors` lists more' : ''}.`;
+    return new Problem('VALIDATION_FAILED', detail, { errors: errors.slice(0, MAX_FIELD_ERRORS) });
+  }
+
+  static unavailable(detail: string, cause?: unknown): Problem {
+    return new Problem('UNAVAILABLE', detail, {}, cause);
+  }
+
+  static timedOut(): Problem {
+    return Problem.unavailable('The request ran out of time; its outcome is unknown.');
+  }
+
+  /** Whether the same request may succeed later. */
+  get retryable(): boolean {
+    return this.status >= 500 || this.retryAfter !== undefined;
+  }
+
+  /** The RFC 9457 body. */
+  details(requestId: string): ProblemDetails {
+    const { status, code, message: detail } = this;
+    return { status, title: STATUS_CODES[status] ?? '', detail, code, requestId, ...this.members };
+  }
+}
