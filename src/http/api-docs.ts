@@ -1,0 +1,92 @@
+import { applyDecorators } from '@nestjs/common';
+import { ApiResponse, type ApiResponseOptions } from '@nestjs/swagger';
+import { PROBLEMS, type ProblemCode } from '../problems/problem.js';
+
+export type Schema = Record<string, unknown>;
+
+export const STRING: Schema = { type: 'string' };
+export const UUID: Schema = { type: 'string', format: 'uuid' };
+export const TIME: Schema = { type: 'string', format: 'date-time' };
+
+export const arrayOf = (items: Schema): Schema => ({ type: 'array', items });
+
+export const nullable = (schema: Schema): Schema => ({ ...schema, nullable: true });
+
+export function objectOf(
+  required: Record<string, Schema>,
+  optional: Record<string, Schema> = {},
+): Schema {
+  const names = Object.keys(required);
+  const properties = { ...required, ...optional };
+  return { type: 'object', properties, ...(names.length > 0 && { required: names }) };
+}
+
+/** Schemas that stand once in the OpenAPI document, under their names. */
+export const namedSchemas: Record<string, Schema> = {};
+
+export function named(name: string, schema: Schema): Schema {
+  namedSchemas[name] = schema;
+  return { $ref: `#/components/schemas/${name}` };
+}
+
+export const PROBLEM: Schema = named(
+  'Problem',
+  objectOf(
+    {
+      status: { type: 'integer' },
+      title: STRING,
+      detail: STRING,
+      code: { type: 'string', enum: Object.keys(PROBLEMS) },
+      requestId: STRING,
+    },
+    {
+      errors: arrayOf(objectOf({ pointer: STRING, message: STRING })),
+      total: STRING,
+      orderId: UUID,
+      original: objectOf({ status: { type: 'integer' }, location: STRING }),
+    },
+  ),
+);
+
+export const header = (description: string, required: boolean = true): object => ({
+  description,
+  required,
+  schema: STRING,
+});
+
+const REQUEST_ID = { 'X-Request-Id': header("The caller's id for this request, or a new one.") };
+
+export function ApiJson(
+  status: number,
+  description: string,
+  schema: Schema,
+  headers: object = {},
+): MethodDecorator {
+  const response = { status, description, schema, headers: { ...REQUEST_ID, ...headers } };
+  return ApiResponse(response as ApiResponseOptions);
+}
+
+export const BODY_PROBLEMS: ProblemCode[] = [
+  'MALFORMED_REQUEST',
+  'VALIDATION_FAILED',
+  'PAYLOAD_TOO_LARGE',
+  'UNSUPPORTED_MEDIA_TYPE',
+  'TOO_MANY_REQUESTS',
+];
+
+/** Documents the codes that a route can give, under their statuses. */
+export function ApiProblems(...codes: ProblemCode[]): MethodDecorator {
+  const statuses = new Set(codes.map((code) => PROBLEMS[code].status));
+  return applyDecorators(
+    ...[...statuses].map((status) => {
+      const own = codes.filter((code) => PROBLEMS[code].status === status);
+      const retry = own.some((code) => 'retryAfter' in PROBLEMS[code]);
+      return ApiResponse({
+        status,
+        description: own.map((code) => `\`${code}\`: ${PROBLEMS[code].advice}`).join('\n\n'),
+        headers: { ...REQUEST_ID, ...(retry && { 'Retry-After': header('In seconds.', false) }) },
+        content: { 'application/problem+json': { schema: PROBLEM } },
+      } as ApiResponseOptions);
+    }),
+  );
+}

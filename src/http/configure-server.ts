@@ -1,0 +1,42 @@
+import { randomUUID } from 'node:crypto';
+import { STATUS_CODES, type Server } from 'node:http';
+import type { Socket } from 'node:net';
+import { Problem } from '../problems/problem.js';
+
+/** Bounds the waits of node:http, and gives its own refusals problem details. */
+export function configureServer(server: Server, timeoutMs: number): void {
+  server.headersTimeout = timeoutMs;
+  // Routes answer a slow body at their deadline. This ends one that trickles on after the answer.
+  server.requestTimeout = timeoutMs + 2000;
+  // Longer than the minute for which load balancers keep an idle connection.
+  server.keepAliveTimeout = 65_000;
+  Object.assign(server, { connectionsCheckingInterval: 500 });
+
+  server.on('clientError', (error: NodeJS.ErrnoException, socket: Socket) => {
+    if (!socket.writable || socket.bytesRead === 0) return void socket.destroy();
+    socket.end(rawResponse(problemOf(error)), () => socket.destroy());
+  });
+}
+
+function problemOf({ code }: NodeJS.ErrnoException): Problem {
+  if (code === 'ERR_HTTP_REQUEST_TIMEOUT') {
+    return Problem.unavailable('The request did not arrive in time.');
+  }
+  const fault = code === 'HPE_HEADER_OVERFLOW' ? 'has over 16 KiB of headers' : 'is not valid HTTP';
+  return new Problem('MALFORMED_REQUEST', `The request ${fault}.`);
+}
+
+function rawResponse(problem: Problem): string {
+  const requestId = randomUUID();
+  const body = JSON.stringify(problem.details(requestId));
+  return [
+    `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}`,
+    'Connection: close',
+    'Content-Type: application/problem+json',
+    `Content-Length: ${Buffer.byteLength(body)}`,
+    `X-Request-Id: ${requestId}`,
+    ...(problem.retryAfter ? [`Retry-After: ${problem.retryAfter}`] : []),
+    '',
+    body,
+  ].join('\r\n');
+}

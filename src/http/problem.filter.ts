@@ -1,0 +1,36 @@
+import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import { log } from '../logging/log.js';
+import { Problem } from '../problems/problem.js';
+import type { Request } from './request.js';
+
+/** Answers every failure, the router's too, with problem details. */
+@Catch()
+export class ProblemFilter implements ExceptionFilter {
+  catch(error: unknown, host: ArgumentsHost): void {
+    const request = host.switchToHttp().getRequest<Request>();
+    const problem = toProblem(error);
+    this.record(request, problem);
+
+    const response = request.res;
+    if (response.headersSent) return void response.destroy();
+    response.statusCode = problem.status;
+    response.setHeader('Content-Type', 'application/problem+json');
+    if (problem.retryAfter) response.setHeader('Retry-After', problem.retryAfter);
+    if (problem.status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
+    response.end(JSON.stringify(problem.details(request.id)));
+  }
+
+  protected record(request: Request, { status, code, cause }: Problem): void {
+    if (status < 500) return;
+    // The route's pattern, not the URL, which holds the caller's text.
+    const route = request.route?.path;
+    log.error({ requestId: request.id, route, outcome: code, error: cause }, 'request failed');
+  }
+}
+
+function toProblem(error: unknown): Problem {
+  if (!(error instanceof HttpException) || error.getStatus() >= 500) return Problem.from(error);
+  return [404, 414].includes(error.getStatus())
+    ? new Problem('NOT_FOUND', 'Nothing answers to this method and path; see /docs.')
+    : new Problem('MALFORMED_REQUEST', 'The URL is malformed.');
+}

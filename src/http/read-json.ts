@@ -1,0 +1,76 @@
+import { Allowance } from '../limits/allowance.js';
+import { until } from '../limits/deadline.js';
+import { Problem } from '../problems/problem.js';
+import { checkJsonShape } from './json-shape.js';
+import type { Request } from './request.js';
+
+export const MAX_BODY_BYTES = 2 * 2 ** 20;
+
+// Ordinary bodies are not counted, so that a tenant's own slow uploads cannot crowd them out.
+const UNCOUNTED_BYTES = 64 * 1024;
+const uploads = new Allowance();
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/**
+ * Reads a request's JSON; no body is `{}`. Routes call this after authentication, which a global
+ * body parser would precede, so a stranger's upload is never held in memory.
+ */
+export async function readJson(
+  request: Request,
+  tenantId: string,
+  maxBytes: number = MAX_BODY_BYTES,
+): Promise<unknown> {
+  const bytes = await receive(request, tenantId, maxBytes);
+  if (bytes.length === 0) return {};
+  const { 'content-type': type = '', 'content-encoding': encoding = 'identity' } = request.headers;
+  if (!/^application\/json\s*(;|$)/i.test(type) || encoding.toLowerCase() !== 'identity') {
+    throw new Problem(
+      'UNSUPPORTED_MEDIA_TYPE',
+      'Send Content-Type: application/json, uncompressed.',
+    );
+  }
+  checkJsonShape(bytes, maxBytes);
+  try {
+    return JSON.parse(utf8.decode(bytes));
+  } catch (error) {
+    const reason = error instanceof SyntaxError ? `JSON: ${error.message}` : 'UTF-8';
+    throw new Problem('MALFORMED_REQUEST', `The body is not valid ${reason}.`);
+  }
+}
+
+export function tooLarge(maxBytes: number): Problem {
+  return new Problem('PAYLOAD_TOO_LARGE', `The body is larger than ${maxBytes / 2 ** 20} MiB.`);
+}
+
+async function receive(request: Request, tenantId: string, maxBytes: number): Promise<Buffer> {
+  if (Number(request.headers['content-length']) > maxBytes) throw tooLarge(maxBytes);
+  const chunks: Buffer[] = [];
+  const giveBacks: (() => void)[] = [];
+  let size = 0;
+
+  const ended = new Promise<true>((resolve, reject) => {
+    const cutOff = (): void => reject(new Problem('MALFORMED_REQUEST', 'The body was cut off.'));
+    if (request.destroyed) return cutOff();
+    request.on('error', cutOff).on('end', () => resolve(true));
+    request.on('data', (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > maxBytes) return reject(tooLarge(maxBytes));
+      if (size > UNCOUNTED_BYTES) {
+        const giveBack = uploads.take(tenantId, chunk.length);
+        if (!giveBack) return reject(new Problem('TOO_MANY_REQUESTS', 'Too many uploads at once.'));
+        giveBacks.push(giveBack);
+      }
+      chunks.push(chunk);
+    });
+  });
+  try {
+    if (await until(request.deadline, ended)) return Buffer.concat(chunks);
+    request.res.setHeader('Connection', 'close');
+    throw Problem.unavailable('The body did not arrive in time.');
+  } finally {
+    // What is left of a refused body flows on unread, so that the sender gets to see the answer.
+    request.removeAllListeners('data');
+    chunks.length = 0;
+    for (const giveBack of giveBacks) giveBack();
+  }
+}

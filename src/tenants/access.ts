@@ -1,0 +1,67 @@
+import { applyDecorators, createParamDecorator, type ExecutionContext } from '@nestjs/common';
+import { Reflector, type ReflectableDecorator } from '@nestjs/core';
+import { ApiBearerAuth } from '@nestjs/swagger';
+import { ApiProblems } from '../http/api-docs.js';
+import type { Request } from '../http/request.js';
+import type { Deadline } from '../limits/deadline.js';
+import { Problem, type ProblemCode } from '../problems/problem.js';
+import type { ActiveApiKey } from './api-key-store.js';
+import type { Permission } from './api-key.entity.js';
+
+/** Who is asking, and until when they wait. */
+export interface Caller extends ActiveApiKey {
+  deadline: Deadline;
+  /** Set for a token, which is good for one operation, key and input. `check` throws for others. */
+  confinement?: { operation: string; check: (key: string, input: object) => void };
+}
+
+export interface CallerRequest extends Request {
+  caller: Caller;
+}
+
+interface AccessRule {
+  /** `any` admits every API key, and leaves the check to the handler. */
+  needs: Permission | 'any' | 'public';
+  /** The idempotent operation that the route runs. */
+  operation?: string;
+}
+
+/** A route without this is closed to everyone. */
+export const Access: ReflectableDecorator<AccessRule> = Reflector.createDecorator<AccessRule>();
+
+export const Public = (): MethodDecorator => Access({ needs: 'public' });
+
+/** Opens a route to API keys, and documents its `problems` with those of authentication. */
+export function Requires(
+  needs: Permission | 'any',
+  problems: ProblemCode[],
+  operation?: string,
+): MethodDecorator {
+  return applyDecorators(
+    Access({ needs, operation }),
+    ApiBearerAuth(),
+    ApiProblems(
+      ...problems,
+      'UNAUTHENTICATED',
+      'TOKEN_EXPIRED',
+      'FORBIDDEN',
+      'INTERNAL_ERROR',
+      'UNAVAILABLE',
+    ),
+  );
+}
+
+export const CurrentCaller: () => ParameterDecorator = createParamDecorator(
+  (_: unknown, context: ExecutionContext): Caller =>
+    context.switchToHttp().getRequest<CallerRequest>().caller,
+);
+
+export function authorise(caller: Caller, permission: Permission): void {
+  if (caller.permissions.includes(permission)) return;
+  throw new Problem('FORBIDDEN', `This API key lacks the permission ${permission}.`);
+}
+
+/** One answer for every kind of bad credential, so that none can be told from another. */
+export function unauthenticated(): Problem {
+  return new Problem('UNAUTHENTICATED', 'Send a valid API key as "Authorization: Bearer <key>".');
+}

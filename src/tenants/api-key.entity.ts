@@ -1,0 +1,16 @@
+import { Column, Entity, PrimaryColumn } from 'typeorm';
+
+export const PERMISSIONS = ['orders:create', 'orders:read', 'orders:cancel'] as const;
+
+export type Permission = (typeof PERMISSIONS)[number];
+
+@Entity('api_keys')
+export class ApiKey {
+  @PrimaryColumn('text') id!: string;
+  @Column('uuid', { name: 'tenant_id' }) tenantId!: string;
+  @Column('bytea') hash!: Buffer;
+  @Column('bytea', { name: 'token_secret' }) tokenSecret!: Buffer;
+  @Column('text', { array: true }) permissions!: Permission[];
+  @Column('timestamptz', { name: 'created_at', default: () => 'now()' }) createdAt!: Date;
+  @Column('timestamptz', { name: 'revoked_at', nullable: true }) revokedAt!: Date | null;
+}

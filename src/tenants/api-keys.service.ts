@@ -1,0 +1,32 @@
+import { Injectable } from '@nestjs/common';
+import DataLoader from 'dataloader';
+import { Database } from '../database/database.js';
+import { until, type Deadline } from '../limits/deadline.js';
+import { Problem } from '../problems/problem.js';
+import { findActiveApiKeys, type ActiveApiKey } from './api-key-store.js';
+
+@Injectable()
+export class ApiKeysService {
+  // Requests that arrive together share a query. Nothing is cached, and no request joins a query
+  // that began before it did, so a revocation holds at once on every instance.
+  private readonly loader = new DataLoader((ids: readonly string[]) => this.load(ids), {
+    cache: false,
+    batchScheduleFn: setImmediate,
+  });
+
+  constructor(private readonly database: Database) {}
+
+  /** Gives `null` for a key that is unknown or revoked. */
+  async findActive(id: string, deadline: Deadline): Promise<ActiveApiKey | null> {
+    const apiKey = await until(deadline, this.loader.load(id));
+    if (apiKey === undefined) throw Problem.timedOut();
+    return apiKey;
+  }
+
+  private async load(ids: readonly string[]): Promise<(ActiveApiKey | null)[]> {
+    const distinct = [...new Set(ids)];
+    const found = await this.database.autocommit((t) => findActiveApiKeys(t, distinct));
+    const byId = new Map(found.map((apiKey) => [apiKey.id, apiKey]));
+    return ids.map((id) => byId.get(id) ?? null);
+  }
+}
