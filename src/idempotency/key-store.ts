@@ -1,0 +1,95 @@
+import type { Transaction } from '../database/transaction.js';
+import {
+  keyName,
+  subjectName,
+  type Attempt,
+  type SavedResult,
+  type ScopedKey,
+} from './operation.js';
+
+/** `key` and `subject` name what another transaction holds. */
+export type Claim = 'claimed' | SavedResult | { busy: 'key' | 'subject' };
+
+const RFC_3339 = `'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'`;
+
+/** Takes each free key until the transaction ends. It waits for nothing and writes nothing. */
+export async function claimKeys(transaction: Transaction, attempts: Attempt[]): Promise<Claim[]> {
+  // Two statements in one round trip. The read must begin after the locks are taken: within one
+  // statement, it would miss a result that committed between its snapshot and its lock.
+  const [locks, saved] = await Promise.all([
+    transaction.query<{ busy: 'key' | 'subject' | null }>(
+      `SELECT CASE
+         WHEN NOT pg_try_advisory_xact_lock(hashtextextended(key, 0)) THEN 'key'
+         WHEN NOT pg_try_advisory_xact_lock(hashtextextended(nullif(subject, ''), 0)) THEN 'subject'
+       END AS busy
+       FROM unnest($1::text[], $2::text[]) AS wanted (key, subject)`,
+      [attempts.map(keyName), attempts.map((attempt) => subjectName(attempt) ?? '')],
+    ),
+    readSaved(transaction, attempts),
+  ]);
+  return locks.map(({ busy }, at) => saved[at] ?? (busy ? { busy } : 'claimed'));
+}
+
+/** The live result of each key, or `null`. */
+export async function readSaved(
+  transaction: Transaction,
+  keys: readonly ScopedKey[],
+): Promise<(SavedResult | null)[]> {
+  // LATERAL with a LIMIT is one index probe a key. A plain join may scan the tenant's whole range.
+  const rows = await transaction.query<SavedResult | { status: null }>(
+    `SELECT saved.* FROM unnest($1::uuid[], $2::text[], $3::text[]) WITH ORDINALITY
+       AS wanted (tenant_id, operation, key, place)
+     LEFT JOIN LATERAL (
+       SELECT encode(fingerprint, 'hex') AS fingerprint, status, location, body,
+              to_char(expires_at AT TIME ZONE 'UTC', ${RFC_3339}) AS "expiresAt"
+       FROM idempotency_keys
+       WHERE (tenant_id, operation, key) = (wanted.tenant_id, wanted.operation, wanted.key)
+         -- Written so that the planner cannot take the purge's index for it.
+         AND (expires_at <= statement_timestamp()) IS NOT TRUE
+       LIMIT 1
+     ) saved ON true ORDER BY place`,
+    [keys.map((k) => k.tenantId), keys.map((k) => k.operation.name), keys.map((k) => k.key)],
+  );
+  return rows.map((row) => (row.status === null ? null : row));
+}
+
+/** Saves the results of claimed keys, over any expired ones, and returns when they expire. */
+export async function saveResults(
+  transaction: Transaction,
+  scope: Omit<ScopedKey, 'key'>,
+  results: (Omit<SavedResult, 'expiresAt'> & { key: string })[],
+  retentionSeconds: number,
+): Promise<string> {
+  const [saved] = await transaction.query<{ expiresAt: string }>(
+    `WITH saved AS (
+       INSERT INTO idempotency_keys AS old
+         (tenant_id, operation, key, fingerprint, status, location, body, expires_at)
+       SELECT $1, $2, key, decode(fingerprint, 'hex'), status, location, body,
+              date_trunc('milliseconds', statement_timestamp()) + make_interval(secs => $4)
+       FROM jsonb_to_recordset($3)
+         AS result (key text, fingerprint text, status smallint, location text, body text)
+       ON CONFLICT (tenant_id, operation, key) DO UPDATE SET
+         fingerprint = excluded.fingerprint, status = excluded.status,
+         location = excluded.location, body = excluded.body,
+         -- The primary key has the last word: over a live result this is NULL, and all rolls back.
+         expires_at = CASE WHEN old.expires_at <= clock_timestamp() THEN excluded.expires_at END
+       RETURNING expires_at
+     )
+     SELECT to_char(expires_at AT TIME ZONE 'UTC', ${RFC_3339}) AS "expiresAt" FROM saved LIMIT 1`,
+    [scope.tenantId, scope.operation.name, JSON.stringify(results), retentionSeconds],
+  );
+  if (!saved) throw new Error('No result was saved');
+  return saved.expiresAt;
+}
+
+/** Reads the lock table. Trying the lock instead would make a real attempt find its key busy. */
+export async function isKeyHeld(transaction: Transaction, key: ScopedKey): Promise<boolean> {
+  const holders = await transaction.query(
+    `SELECT FROM pg_locks
+     WHERE locktype = 'advisory' AND objsubid = 1 AND granted
+       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+       AND (classid::bigint << 32 | objid::bigint) = hashtextextended($1, 0)`,
+    [keyName(key)],
+  );
+  return holders.length > 0;
+}

@@ -1,0 +1,72 @@
+import type { OrderPage, OrderStatus } from '../client/types.js';
+import type { Transaction } from '../database/transaction.js';
+import { Field } from '../input/field.js';
+import { instant } from '../input/instant.js';
+import { identifier, oneOf } from '../input/text.js';
+import { cursorInvalid, cutPage, DEFAULT_LIMIT, PageQuery } from './page.js';
+import { loadOrders, UUID } from './read-orders.js';
+
+const STATUSES: OrderStatus[] = ['received', 'cancelled'];
+const LEAST_UUID = '00000000-0000-0000-0000-000000000000';
+
+export class OrderQuery extends PageQuery {
+  // A blank one is refused: as no filter, it would pass off the newest order as the one asked for.
+  @Field({ ...identifier(128), keepsBlank: true }) externalId?: string;
+  @Field(oneOf(STATUSES)) status?: OrderStatus;
+  @Field(instant, { description: 'Inclusive. Write a `+` as `%2B`.' }) createdFrom?: string;
+  @Field(instant, { description: 'Exclusive.' }) createdTo?: string;
+}
+
+// Both take: tenant, statuses, from, and the time and id to stay below.
+const IN_RANGE = `tenant_id = $1 AND created_at >= $3 AND (created_at, id) < ($4, $5)`;
+
+const BY_EXTERNAL_ID = `
+  SELECT id, bytes FROM (
+    SELECT * FROM orders WHERE tenant_id = $1 AND external_id = $6 LIMIT 1
+  ) found WHERE ${IN_RANGE} AND status = ANY ($2)`;
+
+// One walk down the index for each status, so that a rare status is as quick as none.
+const NEWEST_FIRST = `
+  SELECT id, bytes FROM unnest($2::text[]) AS wanted (status), LATERAL (
+    SELECT id, bytes, created_at FROM orders WHERE ${IN_RANGE} AND status = wanted.status
+    ORDER BY created_at DESC, id DESC LIMIT $6
+  ) newest ORDER BY created_at DESC, id DESC LIMIT $6`;
+
+/** A page of orders. Its cursor is the id of its last one. */
+export async function listOrders(
+  transaction: Transaction,
+  tenantId: string,
+  query: OrderQuery,
+): Promise<OrderPage> {
+  const { externalId, status, createdFrom = '-infinity', limit = DEFAULT_LIMIT } = query;
+  const rows = await transaction.query<{ id: string; bytes: number }>(
+    externalId ? BY_EXTERNAL_ID : NEWEST_FIRST,
+    [
+      tenantId,
+      status ? [status] : STATUSES,
+      createdFrom,
+      ...(await upperBound(transaction, tenantId, query)),
+      externalId ?? limit + 1,
+    ],
+  );
+  const ids = cutPage(rows, limit).map((row) => row.id);
+  const nextCursor = rows.length > ids.length ? (ids.at(-1) ?? null) : null;
+  return { orders: await loadOrders(transaction, tenantId, ids), nextCursor };
+}
+
+/** The nearer of the cursor and `createdTo`. */
+async function upperBound(
+  transaction: Transaction,
+  tenantId: string,
+  { cursor, createdTo }: OrderQuery,
+): Promise<[time: string, id: string]> {
+  if (!cursor) return [createdTo ?? 'infinity', LEAST_UUID];
+  if (!UUID.test(cursor)) throw cursorInvalid();
+  const [last] = await transaction.query<{ created_at: Date }>(
+    'SELECT created_at FROM orders WHERE tenant_id = $1 AND id = $2',
+    [tenantId, cursor],
+  );
+  if (!last) throw cursorInvalid();
+  const time = last.created_at.toISOString();
+  return createdTo && createdTo <= time ? [createdTo, LEAST_UUID] : [time, cursor];
+}

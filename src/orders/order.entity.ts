@@ -1,0 +1,21 @@
+import { Column, Entity, PrimaryColumn } from 'typeorm';
+import type { OrderStatus, PricedOrder } from '../client/types.js';
+
+@Entity('orders')
+export class OrderRow {
+  @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
+  @PrimaryColumn('uuid') id!: string;
+  @Column('text', { name: 'external_id', nullable: true }) externalId!: string | null;
+  @Column('text', { name: 'idempotency_key' }) idempotencyKey!: string;
+  @Column('bytea') fingerprint!: Buffer;
+  @Column('text') status!: OrderStatus;
+  @Column('text') currency!: string;
+  @Column('numeric') total!: string;
+  @Column('jsonb') lines!: PricedOrder['lines'];
+  @Column('jsonb') details!: Omit<PricedOrder, 'externalId' | 'currency' | 'total' | 'lines'>;
+  @Column('integer') bytes!: number;
+  @Column('timestamptz', { name: 'created_at' }) createdAt!: Date;
+  @Column('timestamptz', { name: 'cancelled_at', nullable: true }) cancelledAt!: Date | null;
+  @Column('text', { name: 'cancel_reason', nullable: true }) cancelReason!: string | null;
+  @Column('timestamptz', { name: 'redacted_at', nullable: true }) redactedAt!: Date | null;
+}

@@ -1,0 +1,88 @@
+import { isISO31661Alpha2 } from 'class-validator';
+import type {
+  Address,
+  Adjustment,
+  Customer,
+  Line,
+  Metadata,
+  OrderContent,
+} from '../client/types.js';
+import { decimal } from '../input/decimal.js';
+import { Field } from '../input/field.js';
+import { flag } from '../input/flag.js';
+import { instant } from '../input/instant.js';
+import { list, object } from '../input/parse-input.js';
+import { code, identifier, metadata, oneOf, text } from '../input/text.js';
+import { MINOR_UNITS } from './currency.js';
+
+export const AMOUNT_DIGITS = 15;
+
+const required = { required: true };
+// No currency has more than four decimals. Pricing holds an amount to its own currency's.
+const amount = { whole: AMOUNT_DIGITS, fraction: 4, least: 'zero' } as const;
+const currency = code((c) => MINOR_UNITS.has(c), 'an ISO 4217 currency that has minor units');
+const country = code((c) => c === 'XK' || isISO31661Alpha2(c), 'an ISO 3166-1 alpha-2 code');
+
+export class LineInput implements Line {
+  @Field(identifier(128), { description: 'A line needs a `sku` or a `name`.' }) sku?: string;
+  @Field(text(500)) name?: string;
+  @Field(decimal({ whole: 12, fraction: 6, least: 'above zero' }), required) quantity!: string;
+  @Field(text(16)) unit?: string;
+  @Field(decimal({ whole: 12, fraction: 6, least: 'zero' }), required) unitPrice!: string;
+  @Field(decimal({ ...amount, defaultsToZero: true })) discount?: string;
+  @Field(metadata(10)) metadata?: Metadata;
+}
+
+export class AdjustmentInput implements Adjustment {
+  @Field(oneOf(['shipping', 'fee', 'discount', 'rounding']), required) type!: Adjustment['type'];
+  @Field(decimal({ ...amount, least: 'any' }), required) amount!: string;
+  @Field(text()) label?: string;
+}
+
+export class CustomerInput implements Customer {
+  @Field(identifier(255)) externalId?: string;
+  @Field(text()) name?: string;
+  @Field(text()) email?: string;
+  @Field(text()) phone?: string;
+}
+
+export class AddressInput implements Address {
+  @Field(country, required) country!: string;
+  @Field(text()) name?: string;
+  @Field(text()) company?: string;
+  @Field(text()) line1?: string;
+  @Field(text()) line2?: string;
+  @Field(text()) city?: string;
+  @Field(text()) region?: string;
+  @Field(text()) postalCode?: string;
+  @Field(text()) phone?: string;
+}
+
+export class OrderInput implements OrderContent {
+  // A blank one would silently turn off the protection against late retries.
+  @Field(
+    { ...identifier(128), keepsBlank: true },
+    { description: "The caller's id for the order. Unique per tenant, for good." },
+  )
+  externalId?: string;
+
+  @Field(currency, required) currency!: string;
+  @Field(instant) placedAt?: string;
+  @Field(identifier(128)) poNumber?: string;
+  @Field(text(2000)) note?: string;
+  @Field(object(CustomerInput)) customer?: CustomerInput;
+  @Field(object(AddressInput)) shippingAddress?: AddressInput;
+  @Field(object(AddressInput)) billingAddress?: AddressInput;
+  @Field(list(LineInput, 2000), required) lines!: LineInput[];
+  @Field(list(AdjustmentInput, 50)) adjustments?: AdjustmentInput[];
+  @Field(decimal({ ...amount, defaultsToZero: true })) tax?: string;
+  @Field(flag) pricesIncludeTax?: boolean;
+  @Field(metadata(50)) metadata?: Metadata;
+
+  @Field(decimal(amount), { description: 'Checked against the computed total, and not stored.' })
+  expectedTotal?: string;
+}
+
+export class CancelInput {
+  @Field(text()) reason?: string;
+}

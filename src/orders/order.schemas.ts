@@ -1,0 +1,79 @@
+import { getSchemaPath } from '@nestjs/swagger';
+import type { NewOrder } from '../client/types.js';
+import {
+  arrayOf,
+  named,
+  nullable,
+  objectOf,
+  PROBLEM,
+  STRING,
+  TIME,
+  UUID,
+} from '../http/api-docs.js';
+import type { Schema } from '../http/api-docs.js';
+import { LineInput, OrderInput } from './order.input.js';
+
+const STATUS = { type: 'string', enum: ['received', 'cancelled'] };
+const AMOUNT = { type: 'string', pattern: String.raw`^\d+(\.\d+)?$`, example: '21.24' };
+
+export const EXAMPLE_ORDER: NewOrder = {
+  externalId: 'shop-100234',
+  currency: 'GBP',
+  customer: { name: 'Test Buyer', email: 'buyer@example.com' },
+  shippingAddress: { line1: '1 Example Road', city: 'Leeds', country: 'GB' },
+  lines: [{ sku: 'MUG-1', name: 'Enamel mug', quantity: 2, unitPrice: '8.50' }],
+  adjustments: [{ type: 'shipping', amount: '3.95' }],
+  expectedTotal: '20.95',
+};
+
+export const RECEIPT: Schema = named(
+  'Receipt',
+  objectOf({
+    id: UUID,
+    externalId: nullable(STRING),
+    status: STATUS,
+    currency: STRING,
+    total: AMOUNT,
+    createdAt: TIME,
+  }),
+);
+
+const PRICED_LINE = {
+  allOf: [{ $ref: getSchemaPath(LineInput) }, objectOf({ discount: AMOUNT, total: AMOUNT })],
+};
+
+export const ORDER: Schema = named('Order', {
+  allOf: [
+    { $ref: getSchemaPath(OrderInput) },
+    objectOf(
+      {
+        id: UUID,
+        status: STATUS,
+        idempotencyKey: STRING,
+        lines: arrayOf(PRICED_LINE),
+        tax: AMOUNT,
+        subtotal: AMOUNT,
+        total: AMOUNT,
+        createdAt: TIME,
+      },
+      { cancelledAt: TIME, cancelReason: STRING, redactedAt: TIME },
+    ),
+  ],
+});
+
+export const ORDER_PAGE: Schema = objectOf({
+  orders: arrayOf(ORDER),
+  nextCursor: nullable(STRING),
+});
+
+export const BATCH_RESULTS: Schema = objectOf({
+  results: arrayOf(
+    objectOf({
+      idempotencyKey: nullable(STRING),
+      status: { type: 'integer' },
+      replayed: { type: 'boolean' },
+      body: { oneOf: [RECEIPT, PROBLEM] },
+      expiresAt: nullable(TIME),
+    }),
+  ),
+});

@@ -1,0 +1,69 @@
+import type { Order } from '../client/types.js';
+import type { Transaction } from '../database/transaction.js';
+import type { OrderRow } from './order.entity.js';
+import { orderNotFound, RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
+
+export const UUID: RegExp = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
+
+/** An id in any letter case. What cannot be one names no order. */
+export function orderIdOf(text: string | undefined): string {
+  const id = text?.trim().toLowerCase() ?? '';
+  if (!UUID.test(id)) throw orderNotFound();
+  return id;
+}
+
+/** The orders as they are now, in the order of `ids`. Unknown ones are left out. */
+export async function loadOrders(
+  transaction: Transaction,
+  tenantId: string,
+  ids: string[],
+): Promise<Order[]> {
+  const rows = await transaction.query<OrderRow>(
+    `SELECT found.* FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place), LATERAL (
+       SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey", lines, details,
+              cancelled_at AS "cancelledAt", cancel_reason AS "cancelReason",
+              redacted_at AS "redactedAt"
+       FROM orders WHERE tenant_id = $1 AND id = wanted.id LIMIT 1
+     ) found ORDER BY place`,
+    [tenantId, ids],
+  );
+  return rows.map((row) => ({
+    id: row.id,
+    externalId: row.externalId ?? undefined,
+    status: row.status,
+    idempotencyKey: row.idempotencyKey,
+    currency: row.currency,
+    lines: row.lines,
+    ...row.details,
+    total: row.total,
+    createdAt: row.createdAt.toISOString(),
+    cancelledAt: row.cancelledAt?.toISOString(),
+    cancelReason: row.cancelReason ?? undefined,
+    redactedAt: row.redactedAt?.toISOString(),
+  }));
+}
+
+/** Newest first. A key makes a second order only with other input, after it has expired. */
+export async function findOrdersByKey(
+  transaction: Transaction,
+  tenantId: string,
+  key: string,
+): Promise<ReceiptRow[]> {
+  return transaction.query(
+    `SELECT ${RECEIPT_COLUMNS} FROM orders WHERE tenant_id = $1 AND idempotency_key = $2
+     ORDER BY created_at DESC`,
+    [tenantId, key],
+  );
+}
+
+export async function findOrderByExternalId(
+  transaction: Transaction,
+  tenantId: string,
+  externalId: string,
+): Promise<ReceiptRow | undefined> {
+  const [order] = await transaction.query<ReceiptRow>(
+    `SELECT ${RECEIPT_COLUMNS} FROM orders WHERE tenant_id = $1 AND external_id = $2`,
+    [tenantId, externalId],
+  );
+  return order;
+}
