@@ -1,0 +1,112 @@
+import type { Transaction } from '../database/transaction.js';
+import type { EventHead } from '../events/load-events.js';
+import { numberEvents } from '../events/number-events.js';
+import type { DeliveryState } from './delivery.entity.js';
+
+export interface StartedAttempt extends EventHead {
+  number: number;
+  requestId: string;
+  /** Attempts and milliseconds spent of the budget, this attempt included. */
+  budgetAttempts: number;
+  budgetAgeMs: number;
+}
+
+export interface FinishedAttempt {
+  id: string;
+  number: number;
+  result: string;
+  state: DeliveryState;
+  retryInMs: number;
+}
+
+/** SQL that makes a delivery pending again with a whole budget. Its key and its history stay. */
+export const RESTART: string = `state = 'pending', completed_at = NULL, due_at = now(),
+  budget_attempts = 0, budget_started_at = NULL`;
+
+/** Makes deliveries of the next events in the feed. The caller holds the ERP's turn. */
+export async function enqueueEvents(
+  transaction: Transaction,
+  tenantId: string,
+  limit: number,
+): Promise<void> {
+  await numberEvents(transaction, tenantId, limit);
+  await transaction.query(
+    `WITH next AS MATERIALIZED (
+       SELECT id, order_id, type, position FROM events
+       WHERE tenant_id = $1 AND position > (SELECT position FROM erps WHERE tenant_id = $1)
+       ORDER BY position LIMIT $2
+     ), enqueued AS (
+       INSERT INTO deliveries (tenant_id, id, order_id, type, due_at, after_id)
+       SELECT $1, id, order_id, type, now(), CASE WHEN type = 'order.cancelled' THEN (
+         SELECT id FROM events
+         WHERE tenant_id = $1 AND order_id = next.order_id AND type = 'order.created'
+       ) END FROM next
+       -- Only after "erp set --from-start", which asks for everything again.
+       ON CONFLICT (tenant_id, id) DO UPDATE SET ${RESTART}
+     )
+     UPDATE erps SET position = coalesce((SELECT max(position) FROM next), position)
+     WHERE tenant_id = $1`,
+    [tenantId, limit],
+  );
+}
+
+/**
+ * Starts an attempt at up to `limit` due deliveries. Each becomes due again when its lease ends,
+ * which is how the deliveries of a killed instance are taken up.
+ */
+export function startAttempts(
+  transaction: Transaction,
+  tenantId: string,
+  limit: number,
+  leaseMs: number,
+): Promise<StartedAttempt[]> {
+  return transaction.query(
+    `WITH started AS (
+       UPDATE deliveries SET attempts = attempts + 1, budget_attempts = budget_attempts + 1,
+         budget_started_at = coalesce(budget_started_at, now()),
+         due_at = clock_timestamp() + $3 * interval '1 ms'
+       WHERE ctid = ANY (ARRAY(
+         SELECT ctid FROM deliveries due
+         WHERE tenant_id = $1 AND state = 'pending' AND due_at <= now()
+           -- With no row, the earlier event was before the ERP's time, or is completed and purged.
+           AND coalesce((SELECT state FROM deliveries WHERE tenant_id = $1 AND id = due.after_id),
+                        'completed') = 'completed'
+         ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED))
+       RETURNING id, type, order_id AS "orderId", attempts AS number,
+         gen_random_uuid() AS "requestId", budget_attempts AS "budgetAttempts",
+         (extract(epoch FROM now() - budget_started_at) * 1000)::float8 AS "budgetAgeMs"
+     ), recorded AS (
+       INSERT INTO delivery_attempts (tenant_id, delivery_id, number, request_id)
+       SELECT $1, id, number, "requestId" FROM started
+     )
+     SELECT * FROM started`,
+    [tenantId, limit, leaseMs],
+  );
+}
+
+/** A success always counts. A failure counts only if nothing has happened to its delivery since. */
+export async function finishAttempts(
+  transaction: Transaction,
+  tenantId: string,
+  finished: FinishedAttempt[],
+): Promise<void> {
+  await transaction.query(
+    `WITH finished AS MATERIALIZED (
+       SELECT finished.*,
+         (SELECT ctid FROM deliveries WHERE tenant_id = $1 AND id = finished.id) AS delivery,
+         (SELECT ctid FROM delivery_attempts WHERE tenant_id = $1 AND delivery_id = finished.id
+            AND number = finished.number) AS attempt
+       FROM jsonb_to_recordset($2)
+         AS finished (id uuid, number integer, result text, state text, "retryInMs" float8)
+     ), recorded AS (
+       UPDATE delivery_attempts SET result = finished.result
+       FROM finished WHERE delivery_attempts.ctid = finished.attempt
+     )
+     UPDATE deliveries SET state = finished.state, due_at = now() + "retryInMs" * interval '1 ms',
+       completed_at = CASE WHEN finished.state = 'completed' THEN now() END
+     FROM finished WHERE deliveries.ctid = finished.delivery AND (
+       finished.state = 'completed' OR (attempts = finished.number
+         AND budget_attempts > 0 AND deliveries.state = 'pending'))`,
+    [tenantId, JSON.stringify(finished)],
+  );
+}

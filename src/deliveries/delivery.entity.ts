@@ -1,0 +1,33 @@
+import { Column, Entity, PrimaryColumn } from 'typeorm';
+import type { OrderEvent } from '../client/types.js';
+
+export const STATES = ['pending', 'completed', 'rejected', 'unresolved'] as const;
+
+export type DeliveryState = (typeof STATES)[number];
+
+@Entity('deliveries')
+export class Delivery {
+  @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
+  @PrimaryColumn('uuid') id!: string;
+  @Column('uuid', { name: 'order_id' }) orderId!: string;
+  @Column('text') type!: OrderEvent['type'];
+  @Column('uuid', { name: 'after_id', nullable: true }) afterId!: string | null;
+  @Column('text') state!: DeliveryState;
+  @Column('integer') attempts!: number;
+  @Column('integer', { name: 'budget_attempts' }) budgetAttempts!: number;
+  @Column('timestamptz', { name: 'budget_started_at', nullable: true })
+  budgetStartedAt!: Date | null;
+  @Column('timestamptz', { name: 'due_at' }) dueAt!: Date;
+  @Column('timestamptz', { name: 'created_at' }) createdAt!: Date;
+  @Column('timestamptz', { name: 'completed_at', nullable: true }) completedAt!: Date | null;
+}
+
+@Entity('delivery_attempts')
+export class DeliveryAttempt {
+  @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
+  @PrimaryColumn('uuid', { name: 'delivery_id' }) deliveryId!: string;
+  @PrimaryColumn('integer') number!: number;
+  @Column('uuid', { name: 'request_id' }) requestId!: string;
+  @Column('timestamptz', { name: 'started_at' }) startedAt!: Date;
+  @Column('text', { nullable: true }) result!: string | null;
+}

@@ -1,0 +1,34 @@
+import { retryAfterMs, retryDelayMs, type Backoff } from '../client/backoff.js';
+import type { Settings } from '../config/settings.js';
+import type { FinishedAttempt, StartedAttempt } from './delivery-queue.js';
+import type { Reply } from './send-event.js';
+
+// Doubling from a second up to six hours, the default twenty attempts span the default day.
+const BACKOFF: Backoff = { baseMs: 1000, maxMs: 6 * 3_600_000 };
+
+/** What a reply makes of its delivery. */
+export function judgeReply(
+  { id, number, budgetAttempts, budgetAgeMs }: StartedAttempt,
+  reply: Reply,
+  budget: Pick<Settings, 'deliveryMaxAttempts' | 'deliveryMaxAgeSeconds'>,
+): FinishedAttempt {
+  const { status = 0, retryAfter = undefined } = 'status' in reply ? reply : {};
+  const result = 'status' in reply ? `HTTP ${status}` : reply.failure;
+  const attempt = { id, number, result, retryInMs: 0 };
+  if (status >= 200 && status < 300) return { ...attempt, state: 'completed' };
+  const curable = status === 0 || status >= 500 || [408, 409, 429].includes(status);
+  if (!curable) return { ...attempt, state: 'rejected' };
+
+  const now = Date.now();
+  const leftMs = budget.deliveryMaxAgeSeconds * 1000 - budgetAgeMs;
+  if (budgetAttempts >= budget.deliveryMaxAttempts || retryAfterMs(retryAfter, now) >= leftMs) {
+    return { ...attempt, state: 'unresolved' };
+  }
+  const failed = { number: budgetAttempts, retryAfter, now, random: Math.random() };
+  // The last attempt is brought forward to the end of the budget.
+  return {
+    ...attempt,
+    state: 'pending',
+    retryInMs: Math.min(retryDelayMs(failed, BACKOFF), leftMs),
+  };
+}

@@ -1,0 +1,76 @@
+import { In } from 'typeorm';
+import type { Database } from '../database/database.js';
+import type { Transaction } from '../database/transaction.js';
+import { UUID } from '../orders/read-orders.js';
+import { listTenants } from '../tenants/tenant-store.js';
+import { RESTART } from './delivery-queue.js';
+import { Delivery, type DeliveryState } from './delivery.entity.js';
+import { noteHealth } from './erp-store.js';
+import { Erp } from './erp.entity.js';
+
+const RETRY_STEP = 5000;
+
+export async function getDelivery(transaction: Transaction, typed: string): Promise<Delivery> {
+  const id = typed.trim().toLowerCase();
+  // Every index starts with the tenant, and an operator need not know whose delivery it is.
+  const tenantId = In((await listTenants(transaction)).map((tenant) => tenant.id));
+  const delivery =
+    UUID.test(id) && (await transaction.manager.findOneBy(Delivery, { tenantId, id }));
+  if (!delivery) throw new Error(`No delivery has the id "${typed}"`);
+  return delivery;
+}
+
+export async function retryDelivery(
+  transaction: Transaction,
+  { tenantId, id }: Delivery,
+): Promise<void> {
+  await resumeErp(transaction, tenantId);
+  const restarted = await transaction.query(
+    `UPDATE deliveries SET ${RESTART}
+     WHERE tenant_id = $1 AND id = $2 AND state <> 'completed' RETURNING id`,
+    [tenantId, id],
+  );
+  if (restarted.length === 0)
+    throw new Error(`Delivery ${id} is completed; there is nothing to retry`);
+}
+
+/** Returns how many. It works in steps, so that a backlog of any size holds no lock for long. */
+export async function retryDeliveries(
+  database: Database,
+  tenantId: string,
+  state: Exclude<DeliveryState, 'completed' | 'pending'>,
+): Promise<number> {
+  const [start] = await database.autocommit((t) => t.query<{ now: string }>('SELECT now()::text'));
+  for (let retried = 0; ;) {
+    const rows = await database.transaction(async (transaction) => {
+      await resumeErp(transaction, tenantId);
+      // One that has failed anew since the start is not retried a second time.
+      return transaction.query(
+        `UPDATE deliveries SET ${RESTART} WHERE ctid = ANY (ARRAY(
+           SELECT ctid FROM deliveries WHERE tenant_id = $1 AND state = $2
+             AND coalesce(budget_started_at, '-infinity') < $3 LIMIT $4 FOR UPDATE))
+         RETURNING id`,
+        [tenantId, state, start?.now ?? null, RETRY_STEP],
+      );
+    });
+    retried += rows.length;
+    if (rows.length < RETRY_STEP) return retried;
+  }
+}
+
+/** For a delivery that a person has found booked, or has booked by hand. */
+export async function resolveDelivery(
+  { manager }: Transaction,
+  { tenantId, id }: Delivery,
+): Promise<void> {
+  const completedAt = (): string => 'coalesce(completed_at, now())';
+  await manager.update(Delivery, { tenantId, id }, { state: 'completed', completedAt });
+}
+
+/** A retry by hand says that the outage is over. */
+async function resumeErp(transaction: Transaction, tenantId: string): Promise<void> {
+  if (!(await transaction.manager.existsBy(Erp, { tenantId }))) {
+    throw new Error('The tenant has no ERP to deliver to; see "order-once erp set"');
+  }
+  await noteHealth(transaction, tenantId, true);
+}

@@ -1,0 +1,12 @@
+import { Column, Entity, PrimaryColumn } from 'typeorm';
+import type { OrderEvent } from '../client/types.js';
+
+@Entity('events')
+export class EventRow {
+  @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
+  @PrimaryColumn('uuid', { name: 'order_id' }) orderId!: string;
+  @PrimaryColumn('text') type!: OrderEvent['type'];
+  @Column('uuid') id!: string;
+  @Column('bigint') serial!: string;
+  @Column('bigint', { nullable: true }) position!: string | null;
+}

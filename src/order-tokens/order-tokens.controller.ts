@@ -1,0 +1,53 @@
+import { Controller, Post, Req } from '@nestjs/common';
+import { ApiBody, ApiOperation, ApiTags } from '@nestjs/swagger';
+import type { OrderToken } from '../client/types.js';
+import { ApiJson, BODY_PROBLEMS, objectOf, STRING, TIME } from '../http/api-docs.js';
+import { readJson } from '../http/read-json.js';
+import { idempotencyKey } from '../idempotency/key.js';
+import { integer } from '../input/decimal.js';
+import { Field } from '../input/field.js';
+import { object, parseInput } from '../input/parse-input.js';
+import { OrderInput } from '../orders/order.input.js';
+import { EXAMPLE_ORDER } from '../orders/order.schemas.js';
+import { priceOrder } from '../orders/pricing.js';
+import { Problem } from '../problems/problem.js';
+import { Requires, type CallerRequest } from '../tenants/access.js';
+import { signToken } from './order-token.js';
+import { termsOf } from './terms.js';
+
+const DEFAULT_SECONDS = 1800;
+
+class TokenInput {
+  @Field(idempotencyKey, { required: true }) idempotencyKey!: string;
+  @Field(object(OrderInput), { required: true }) order!: OrderInput;
+  @Field(integer(1, 86_400), { description: `The default is ${DEFAULT_SECONDS}.` })
+  expiresInSeconds?: number;
+}
+
+@ApiTags('Order tokens')
+@Controller('order-tokens')
+export class OrderTokensController {
+  @Post()
+  @Requires('orders:create', [...BODY_PROBLEMS, 'TOTAL_MISMATCH'])
+  @ApiOperation({ summary: 'Let a browser send one order under one key' })
+  @ApiBody({
+    type: TokenInput,
+    examples: { token: { value: { idempotencyKey: 'shop:100234', order: EXAMPLE_ORDER } } },
+  })
+  @ApiJson(201, 'A bearer token for POST /orders.', objectOf({ token: STRING, expiresAt: TIME }))
+  async createOrderToken(@Req() request: CallerRequest): Promise<OrderToken> {
+    const { caller } = request;
+    const input = parseInput(TokenInput, await readJson(request, caller.tenantId));
+    const { idempotencyKey: key, order, expiresInSeconds = DEFAULT_SECONDS } = input;
+    // Without one, the shopper could order again with another note once the key had expired.
+    if (order.externalId === undefined) {
+      throw Problem.invalid([{ pointer: '/order/externalId', message: 'is required for a token' }]);
+    }
+    // The shop hears of a bad order now, rather than the shopper later.
+    priceOrder(order, order.expectedTotal, '/order');
+
+    const expiresAt = Date.now() + expiresInSeconds * 1000;
+    const claims = { key, ...termsOf(order, caller.tokenSecret), exp: expiresAt / 1000 };
+    return { token: signToken(caller, claims), expiresAt: new Date(expiresAt).toISOString() };
+  }
+}
