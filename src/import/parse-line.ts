@@ -1,0 +1,81 @@
+import { hash } from 'node:crypto';
+import { isKey, KEY_RULE, toJson } from '../client/intent.js';
+import type { ProblemCode } from '../problems/problem.js';
+import type { RawLine } from './read-lines.js';
+
+export interface Item {
+  line: number;
+  key: string;
+  /** As JSON. */
+  order: string;
+  externalId: string | undefined;
+}
+
+export interface LineResult {
+  line: number;
+  state: 'created' | 'existing' | 'rejected' | 'unresolved';
+  code?: string;
+  detail?: string;
+  errors?: object[];
+}
+
+type Json = Record<string, unknown>;
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** An item to send, a rejection, or nothing for a blank line. The order itself is the service's to judge. */
+export function parseLine({ number: line, bytes }: RawLine): Item | LineResult | undefined {
+  const reject = (code: ProblemCode, detail: string): LineResult => ({
+    line,
+    state: 'rejected',
+    code,
+    detail,
+  });
+  if (!bytes) return reject('PAYLOAD_TOO_LARGE', 'The line is longer than 2 MiB.');
+  try {
+    const text = utf8.decode(bytes).trim();
+    if (!text) return undefined;
+    const json: unknown = JSON.parse(text);
+    if (!isObject(json)) return reject('VALIDATION_FAILED', 'A line must be one JSON object.');
+
+    if (!('order' in json || 'idempotencyKey' in json)) {
+      const externalId = externalIdOf(json);
+      if (externalId) return { line, key: deriveKey(externalId), order: text, externalId };
+      const detail = 'The order needs an externalId, or the form {"idempotencyKey", "order"}.';
+      return reject('IDEMPOTENCY_KEY_REQUIRED', detail);
+    }
+    const { idempotencyKey: key, order, ...others } = json;
+    if (!isObject(order) || Object.keys(others).length > 0) {
+      return reject(
+        'VALIDATION_FAILED',
+        'The line must have "idempotencyKey", "order" and no more.',
+      );
+    }
+    if (isKey(key)) return { line, key, order: toJson(order), externalId: externalIdOf(order) };
+    const code = key === undefined ? 'IDEMPOTENCY_KEY_REQUIRED' : 'IDEMPOTENCY_KEY_INVALID';
+    return reject(code, `"idempotencyKey" must be ${KEY_RULE}.`);
+  } catch (error) {
+    // The parser's own message would quote the line, and the line holds personal data.
+    const detail =
+      error instanceof TypeError
+        ? 'The line is not UTF-8; save the file as UTF-8.'
+        : 'The line is not valid JSON; each order must be whole on a line of its own.';
+    return reject('MALFORMED_REQUEST', detail);
+  }
+}
+
+/** Never to change: a rerun weeks later must arrive at the same key. */
+function deriveKey(externalId: string): string {
+  const key = `import:${externalId}`;
+  return isKey(key) ? key : `import-sha256:${hash('sha256', externalId)}`;
+}
+
+function externalIdOf({ externalId: id }: Json): string | undefined {
+  return typeof id === 'string' || typeof id === 'number'
+    ? `${id}`.trim().normalize('NFC')
+    : undefined;
+}
+
+function isObject(value: unknown): value is Json {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
