@@ -1,0 +1,50 @@
+import { Delivery, STATES } from '../deliveries/delivery.entity.js';
+import { removeErp, setErp } from '../deliveries/erp-store.js';
+import { Erp } from '../deliveries/erp.entity.js';
+import { getTenant } from '../tenants/tenant-store.js';
+import { withDatabase, withTenant } from './connect.js';
+import { report, type Format } from './output.js';
+import { httpUrl } from './url.js';
+
+export async function set(
+  name: string,
+  options: Format & { url: string; fromStart?: boolean },
+): Promise<void> {
+  const url = httpUrl(options.url);
+  const result = await withDatabase(async (database) => {
+    const tenant = await database.autocommit((t) => getTenant(t, name));
+    const { secret } = await setErp(database, tenant.id, url, !!options.fromStart);
+    return { tenant: tenant.name, url, secret };
+  });
+  report(options, result);
+}
+
+export async function show(name: string, format: Format): Promise<void> {
+  const result = await withTenant(name, async ({ manager }, { id: tenantId, name: tenant }) => {
+    const erp = await manager.findOneBy(Erp, { tenantId });
+    if (!erp) throw noErp(tenant);
+    const counts = STATES.map(
+      async (state) => [state, await manager.countBy(Delivery, { tenantId, state })] as const,
+    );
+    return {
+      tenant,
+      url: erp.url,
+      failingSince: erp.failingSince,
+      ...Object.fromEntries(await Promise.all(counts)),
+    };
+  });
+  report(format, result);
+}
+
+export async function remove(name: string, format: Format): Promise<void> {
+  const unresolved = await withTenant(name, (transaction, tenant) =>
+    removeErp(transaction, tenant.id),
+  );
+  if (unresolved === undefined) throw noErp(name);
+  const text = `Removed. Pending deliveries that are now unresolved: ${unresolved}`;
+  report(format, { removed: true, unresolved }, text);
+}
+
+function noErp(tenant: string): Error {
+  return new Error(`The tenant "${tenant}" has no ERP; see "order-once erp set"`);
+}

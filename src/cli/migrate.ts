@@ -1,0 +1,17 @@
+import * as migrator from '../database/migrator.js';
+import { withConnection } from './connect.js';
+import { report, type Format } from './output.js';
+
+export async function apply(format: Format): Promise<void> {
+  const applied = await withConnection(migrator.migrate);
+  report(format, { applied }, applied.map((name) => `Applied ${name}`).join('\n') || 'Up to date.');
+}
+
+export async function status(format: Format): Promise<void> {
+  report(format, await withConnection(migrator.migrationStatus));
+}
+
+export async function revert(options: Format & { force?: boolean }): Promise<void> {
+  const reverted = await withConnection((database) => migrator.revert(database, !!options.force));
+  report(options, { reverted }, `Reverted ${reverted}`);
+}

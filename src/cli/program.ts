@@ -1,0 +1,134 @@
+import { Command } from 'commander';
+import { VERSION } from '../config/version.js';
+
+export const program: Command = new Command('order-once')
+  .description('Takes each order exactly once. Settings come from the environment and .env.')
+  .version(VERSION)
+  .configureOutput({
+    outputError: (text, write) =>
+      write(`${text.trim().replace('error', 'order-once').replaceAll('\n', ' ')}\n`),
+  });
+
+// A command's code is loaded only when it runs, which keeps --help instant.
+const code = {
+  serve: () => import('./serve.js'),
+  migrate: () => import('./migrate.js'),
+  tenant: () => import('./tenant.js'),
+  apiKey: () => import('./api-key.js'),
+  purge: () => import('./purge.js'),
+  inspect: () => import('./inspect.js'),
+  redact: () => import('./redact.js'),
+  import: () => import('./import.js'),
+  erp: () => import('./erp.js'),
+  deliveries: () => import('./deliveries.js'),
+};
+
+/** Adds a command that reports. Its function gets the arguments, and then the options. */
+function add<Name extends string>(
+  parent: Command,
+  usage: string,
+  description: string,
+  load: () => Promise<Record<NoInfer<Name>, (...args: never[]) => Promise<void>>>,
+  name: Name,
+): Command {
+  const command = parent
+    .command(usage)
+    .description(description)
+    .option('--json', 'print one JSON value');
+  return command.action(async () => {
+    const args = [...(command.processedArgs as unknown[]), command.optsWithGlobals()];
+    await (await load())[name](...(args as never[]));
+  });
+}
+
+program
+  .command('serve')
+  .description('run the service')
+  .action(async () => (await code.serve()).serve());
+
+const migrate = add(program, 'migrate', 'apply pending migrations', code.migrate, 'apply');
+add(migrate, 'status', 'list the migrations', code.migrate, 'status');
+add(migrate, 'revert', 'undo the last migration', code.migrate, 'revert').option(
+  '--force',
+  'even if that destroys rows',
+);
+
+const tenant = program.command('tenant').description('create and list tenants');
+add(tenant, 'create <name>', 'create a tenant and its first API key', code.tenant, 'create');
+add(tenant, 'list', 'list the tenants', code.tenant, 'list');
+
+const apiKey = program.command('api-key').description('create, list and revoke API keys');
+add(apiKey, 'create <tenant>', 'create an API key', code.apiKey, 'create').option(
+  '--permissions <a,b>',
+  'out of orders:create, orders:read and orders:cancel (default: all)',
+);
+add(apiKey, 'list <tenant>', "list a tenant's API keys", code.apiKey, 'list');
+add(
+  apiKey,
+  'revoke <id>',
+  'revoke an API key and its order tokens, at once',
+  code.apiKey,
+  'revoke',
+);
+
+add(program, 'purge', 'delete expired idempotency keys now', code.purge, 'run').option(
+  '--dry-run',
+  'only count them',
+);
+
+add(
+  program,
+  'inspect <tenant>',
+  'did an order go through, and what happened since',
+  code.inspect,
+  'run',
+)
+  .option('--key <key>', 'by its Idempotency-Key')
+  .option('--external-id <id>', 'by its externalId')
+  .option('--order <id>', 'by its id');
+
+add(
+  program,
+  'redact <tenant>',
+  "erase an order's personal data",
+  code.redact,
+  'run',
+).requiredOption('--order <id>', "the order's id");
+
+add(
+  program,
+  'import <file>',
+  'send a JSON Lines file of orders; rerun it to resume',
+  code.import,
+  'run',
+)
+  .requiredOption('--url <url>', 'the service, such as http://127.0.0.1:3000')
+  .addHelpText(
+    'after',
+    '\nThe API key comes from ORDER_ONCE_API_KEY. A line is {"idempotencyKey", "order"},\n' +
+      'or an order with an "externalId".',
+  );
+
+const erp = program.command('erp').description("choose where a tenant's events are delivered");
+add(erp, 'set <tenant>', 'deliver events to a URL, and show the signing secret', code.erp, 'set')
+  .requiredOption('--url <url>', 'where to POST each event')
+  .option('--from-start', 'deliver past events too');
+add(erp, 'show <tenant>', 'show the URL and how deliveries stand', code.erp, 'show');
+add(erp, 'remove <tenant>', 'stop delivering', code.erp, 'remove');
+
+const deliveries = program.command('deliveries').description('find and repair transfers to an ERP');
+add(deliveries, 'list <tenant>', 'list deliveries, oldest first', code.deliveries, 'list').option(
+  '--state <state>',
+  'pending, completed, rejected or unresolved',
+);
+add(deliveries, 'show <id>', 'show a delivery and its attempts', code.deliveries, 'show');
+add(
+  deliveries,
+  'retry [id]',
+  'send again under the same key, with a new budget',
+  code.deliveries,
+  'retry',
+)
+  .option('--tenant <tenant>', "all of this tenant's")
+  .option('--state <state>', 'that are unresolved, or rejected');
+add(deliveries, 'resolve <id>', 'mark as completed without sending', code.deliveries, 'resolve');

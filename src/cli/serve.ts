@@ -1,0 +1,63 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Database } from '../database/database.js';
+import { migrate } from '../database/migrator.js';
+import type { PrivatePostgres } from '../database/private/private-postgres.js';
+import { after, until } from '../limits/deadline.js';
+import { log } from '../logging/log.js';
+import { startService } from '../start-service.js';
+import { createApiKey } from '../tenants/api-key-store.js';
+import { createTenant, listTenants } from '../tenants/tenant-store.js';
+import { connect, requireMigrated } from './connect.js';
+
+export async function serve(): Promise<void> {
+  const { settings, database, postgres } = await connect({ mayCreate: true });
+  await (postgres ? migrate(database) : requireMigrated(database));
+
+  // The listeners stay, since npm passes on a Ctrl-C that the terminal has already sent.
+  const signalled = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+  const service = await startService(database, settings);
+  log.info({ url: service.url }, 'listening');
+  const stopping = new AbortController();
+  if (postgres) {
+    await welcome(database, service.url);
+    void keepRunning(postgres, stopping.signal);
+  }
+
+  await signalled;
+  log.info('stopping');
+  stopping.abort();
+  // Each step has a limit of its own. This one is for a database that does not even hang up.
+  await until(after(3 * settings.requestTimeoutMs + settings.deliveryTimeoutMs), service.stop());
+  await postgres?.release();
+  await until(after(1000), new Promise((flushed) => log.flush(flushed)));
+  process.exit(0);
+}
+
+/** On the first run, makes a tenant and shows what to do with it. */
+async function welcome(database: Database, url: string): Promise<void> {
+  const demo = await database.transaction(async (transaction) => {
+    await transaction.query('LOCK TABLE tenants IN SHARE ROW EXCLUSIVE MODE');
+    if ((await listTenants(transaction)).length > 0) return undefined;
+    return createApiKey(transaction, await createTenant(transaction, 'demo'));
+  });
+  if (!demo) return;
+  console.log(`
+order-once is running, with its API described at ${url}/docs
+It has made the tenant "demo", whose API key is shown only this once.
+Run this twice: you get one order, and then the same answer replayed.
+
+curl -i ${url}/orders \\
+  -H 'Authorization: Bearer ${demo.apiKey}' \\
+  -H 'Idempotency-Key: demo:1' \\
+  -H 'Content-Type: application/json' \\
+  -d '{"currency":"GBP","lines":[{"sku":"MUG-1","quantity":2,"unitPrice":"8.50"}]}'
+`);
+}
+
+/** Nobody else would restart the private PostgreSQL after a crash. */
+async function keepRunning(postgres: PrivatePostgres, stopping: AbortSignal): Promise<void> {
+  for (await sleep(2000); !stopping.aborted; await sleep(2000)) {
+    if (postgres.isAlive()) continue;
+    await postgres.ensureRunning().catch(() => log.error('the private PostgreSQL does not start'));
+  }
+}

@@ -1,0 +1,13 @@
+#!/usr/bin/env node
+import { printable } from './cli/output.js';
+import { program } from './cli/program.js';
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const message = error instanceof Error ? error.message : String(error);
+  // Exits outright: after a failure, a half-open connection must not keep the process alive.
+  process.stderr.write(`order-once: ${printable(message.trim().replaceAll(/\s+/g, ' '))}\n`, () =>
+    process.exit(1),
+  );
+}

@@ -1,0 +1,59 @@
+import { Injectable } from '@nestjs/common';
+import type pg from 'pg';
+import { collectDefaultMetrics, Gauge } from 'prom-client';
+import { Database } from '../database/database.js';
+import { STATES } from '../deliveries/delivery.entity.js';
+import { IdempotencyService } from '../idempotency/idempotency.service.js';
+import { after } from '../limits/deadline.js';
+
+const QUERY_MS = 2000;
+
+const gauge = (name: string, help: string, labelNames: string[] = []): Gauge =>
+  new Gauge({ name: `order_once_${name}`, help, labelNames });
+
+const pending = gauge('pending_attempts', 'Attempts that are queued or running on this instance.');
+const connections = gauge('pool_connections', 'Connections, and requests for one.', ['state']);
+const oldestKey = gauge('oldest_expired_key_age_seconds', 'How long ago it expired; 0 if none.');
+const deliveries = gauge('deliveries', 'Deliveries of all tenants.', ['state']);
+const oldestDelivery = gauge('oldest_pending_delivery_age_seconds', 'Its age; 0 if none.');
+
+/** The metrics that are read at a scrape, rather than counted as things happen. */
+@Injectable()
+export class Gauges {
+  constructor(
+    private readonly database: Database,
+    private readonly idempotency: IdempotencyService,
+  ) {
+    collectDefaultMetrics({ eventLoopMonitoringPrecision: 100 });
+  }
+
+  async refresh(): Promise<void> {
+    const pool = (this.database.dataSource.driver as unknown as { master: pg.Pool }).master;
+    connections.set({ state: 'busy' }, pool.totalCount - pool.idleCount);
+    connections.set({ state: 'idle' }, pool.idleCount);
+    connections.set({ state: 'waiting' }, pool.waitingCount);
+    pending.set(this.idempotency.pendingCount);
+
+    const [keys, ages, counts] = await Promise.all([
+      this.read(`SELECT extract(epoch FROM now() - min(expires_at)) AS value
+                 FROM idempotency_keys WHERE expires_at <= now()`),
+      this.read(`SELECT extract(epoch FROM now() - min(created_at)) AS value FROM deliveries
+                 WHERE tenant_id = ANY (ARRAY(SELECT tenant_id FROM erps)) AND state = 'pending'`),
+      this.read('SELECT state, count(*) AS value FROM deliveries GROUP BY state'),
+    ]);
+    oldestKey.set(keys());
+    oldestDelivery.set(ages());
+    for (const state of STATES) deliveries.set({ state }, counts(state));
+  }
+
+  /** Values are NaN if the database does not answer: that is when the other metrics matter most. */
+  private async read(statement: string): Promise<(state?: string) => number> {
+    type Row = { state?: string; value: string | null };
+    try {
+      const rows = await this.database.autocommit((t) => t.query<Row>(statement), after(QUERY_MS));
+      return (state) => Number(rows.find((row) => row.state === state)?.value ?? 0);
+    } catch {
+      return () => Number.NaN;
+    }
+  }
+}
