@@ -43,10 +43,13 @@ export class Orders1798761600002 implements MigrationInterface {
         CONSTRAINT orders_status CHECK (
           status = CASE WHEN cancelled_at IS NULL THEN 'received' ELSE 'cancelled' END)
       );
+      -- Each WHERE, true as it may always be, keeps its index from queries that it was not made for.
       CREATE UNIQUE INDEX orders_external_id ON orders (tenant_id, external_id)
         WHERE external_id IS NOT NULL;
-      CREATE UNIQUE INDEX orders_intent ON orders (tenant_id, idempotency_key, fingerprint);
-      CREATE INDEX orders_listing ON orders (tenant_id, status, created_at, id);
+      CREATE UNIQUE INDEX orders_intent ON orders (tenant_id, idempotency_key, fingerprint)
+        WHERE idempotency_key IS NOT NULL;
+      CREATE INDEX orders_listing ON orders (tenant_id, status, created_at, id)
+        WHERE status IS NOT NULL;
 
       CREATE VIEW order_lines AS
         SELECT tenant_id, id AS order_id, number::integer AS line_number, currency,

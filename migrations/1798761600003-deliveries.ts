@@ -32,7 +32,7 @@ export class Deliveries1798761600003 implements MigrationInterface {
           state IN ('pending', 'completed', 'rejected', 'unresolved')
           AND (state = 'completed') = (completed_at IS NOT NULL))
       );
-      CREATE INDEX deliveries_due ON deliveries (tenant_id, state, due_at);
+      CREATE INDEX deliveries_due ON deliveries (tenant_id, state, due_at) WHERE state IS NOT NULL;
       CREATE INDEX deliveries_completed ON deliveries (completed_at) WHERE completed_at IS NOT NULL;
 
       -- Written before the call, so that one whose instance died is on record too.

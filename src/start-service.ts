@@ -26,11 +26,14 @@ export async function startService(
   const root = { module, imports: [DatabaseModule.forRoot(database, settings)] };
   // Nest's own logger would print errors whole, with whatever they quote.
   const options = { bodyParser: false, logger: false, abortOnError: false } as const;
-  const app = await NestFactory.create(root, new NodeAdapter(), options);
+  const adapter = new NodeAdapter();
+  // A hook, not middleware: the router refuses a malformed URL before any middleware runs.
+  adapter.setOnRequestHook(beginRequest(settings.requestTimeoutMs) as never);
+  const app = await NestFactory.create(root, adapter, options);
   const drain = new Drain();
 
   configureServer(app.getHttpServer() as Server, settings.requestTimeoutMs);
-  app.use(beginRequest(settings.requestTimeoutMs));
+
   if (settings.corsOrigins.length > 0) app.enableCors(corsOptions(settings.corsOrigins));
   app.use(drain.middleware);
   serveOpenApi(app);

@@ -82,7 +82,7 @@ async function alone<T>(
       const runner = transaction.manager.queryRunner as QueryRunner;
       // DDL that waits for a lock makes every order wait behind it, so it gives up soon.
       await runner.query(`SET LOCAL lock_timeout = '1s'; SET LOCAL statement_timeout = 0;
-                          SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on`);
+                          SET LOCAL enable_seqscan = on; SET LOCAL enable_sort = on`);
       const tryLock = `SELECT WHERE pg_try_advisory_xact_lock(hashtextextended('migrate', 0))`;
       while ((await transaction.query(tryLock)).length === 0) await sleep(100);
       return step(new MigrationExecutor(database.dataSource, runner), runner);

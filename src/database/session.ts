@@ -25,6 +25,7 @@ export function sessionSettings(settings: Settings, scope: 'SESSION' | 'LOCAL'):
     plan_cache_mode: 'force_generic_plan',
     enable_seqscan: 'off',
     enable_bitmapscan: 'off',
+    enable_sort: 'off',
     jit: 'off',
     datestyle: 'ISO',
   };

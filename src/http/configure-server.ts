@@ -10,7 +10,9 @@ export function configureServer(server: Server, timeoutMs: number): void {
   server.requestTimeout = timeoutMs + 2000;
   // Longer than the minute for which load balancers keep an idle connection.
   server.keepAliveTimeout = 65_000;
-  Object.assign(server, { connectionsCheckingInterval: 500 });
+  Object.assign(server, { connectionsCheckingInterval: 500, requireHostHeader: false });
+  // No route needs the Host or an unknown Expect, and Node would refuse them with an empty body.
+  server.on('checkExpectation', (request, response) => server.emit('request', request, response));
 
   server.on('clientError', (error: NodeJS.ErrnoException, socket: Socket) => {
     if (!socket.writable || socket.bytesRead === 0) return void socket.destroy();

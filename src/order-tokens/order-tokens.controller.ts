@@ -46,8 +46,8 @@ export class OrderTokensController {
     // The shop hears of a bad order now, rather than the shopper later.
     priceOrder(order, order.expectedTotal, '/order');
 
-    const expiresAt = Date.now() + expiresInSeconds * 1000;
-    const claims = { key, ...termsOf(order, caller.tokenSecret), exp: expiresAt / 1000 };
-    return { token: signToken(caller, claims), expiresAt: new Date(expiresAt).toISOString() };
+    const exp = Math.ceil(Date.now() / 1000) + expiresInSeconds;
+    const token = signToken(caller, { key, ...termsOf(order, caller.tokenSecret), exp });
+    return { token, expiresAt: new Date(exp * 1000).toISOString() };
   }
 }

@@ -3,6 +3,7 @@ import type { Transaction } from '../database/transaction.js';
 import { Field } from '../input/field.js';
 import { instant } from '../input/instant.js';
 import { identifier, oneOf } from '../input/text.js';
+import { byExternalId } from './lookups.js';
 import { cursorInvalid, cutPage, DEFAULT_LIMIT, PageQuery } from './page.js';
 import { loadOrders, UUID } from './read-orders.js';
 
@@ -21,9 +22,8 @@ export class OrderQuery extends PageQuery {
 const IN_RANGE = `tenant_id = $1 AND created_at >= $3 AND (created_at, id) < ($4, $5)`;
 
 const BY_EXTERNAL_ID = `
-  SELECT id, bytes FROM (
-    SELECT * FROM orders WHERE tenant_id = $1 AND external_id = $6 LIMIT 1
-  ) found WHERE ${IN_RANGE} AND status = ANY ($2)`;
+  SELECT id, bytes FROM (SELECT * ${byExternalId('$6')}) found
+  WHERE ${IN_RANGE} AND status = ANY ($2)`;
 
 // One walk down the index for each status, so that a rare status is as quick as none.
 const NEWEST_FIRST = `

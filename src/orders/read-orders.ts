@@ -1,5 +1,6 @@
 import type { Order } from '../client/types.js';
 import type { Transaction } from '../database/transaction.js';
+import { byExternalId, byKey } from './lookups.js';
 import type { OrderRow } from './order.entity.js';
 import { orderNotFound, RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
 
@@ -50,8 +51,7 @@ export async function findOrdersByKey(
   key: string,
 ): Promise<ReceiptRow[]> {
   return transaction.query(
-    `SELECT ${RECEIPT_COLUMNS} FROM orders WHERE tenant_id = $1 AND idempotency_key = $2
-     ORDER BY created_at DESC`,
+    `SELECT * FROM (SELECT ${RECEIPT_COLUMNS} ${byKey('$2')}) made ORDER BY "createdAt" DESC`,
     [tenantId, key],
   );
 }
@@ -62,7 +62,7 @@ export async function findOrderByExternalId(
   externalId: string,
 ): Promise<ReceiptRow | undefined> {
   const [order] = await transaction.query<ReceiptRow>(
-    `SELECT ${RECEIPT_COLUMNS} FROM orders WHERE tenant_id = $1 AND external_id = $2`,
+    `SELECT ${RECEIPT_COLUMNS} ${byExternalId('$2')}`,
     [tenantId, externalId],
   );
   return order;

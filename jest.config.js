@@ -1,0 +1,13 @@
+export default {
+  roots: ['test'],
+  // These need programs beyond Node: `npm run test:system` runs them.
+  testPathIgnorePatterns: ['/test/system/'],
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
+  moduleNameMapper: { '^(\\..*)\\.js$': '$1' },
+  globalSetup: './test/support/global-setup.js',
+  globalTeardown: './test/support/global-teardown.js',
+  // Tests spend most of their time waiting for other processes.
+  maxWorkers: 3,
+  testTimeout: 60_000,
+};

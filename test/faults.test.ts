@@ -1,0 +1,192 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { eventually } from './support/processes.js';
+import { aroundCommit, passAll, startProxy } from './support/proxy.js';
+import { ORDER, outcome, times, useStack, type Shop } from './support/stack.js';
+
+const stack = useStack();
+const quick = { REQUEST_TIMEOUT_MS: 1500 };
+
+async function behindProxy() {
+  const proxy = await startProxy(stack.database.url);
+  const shop = stack.shop();
+  const service = await stack.serve({ ...quick, DATABASE_URL: proxy.url, METRICS_TOKEN: 't' });
+  return { proxy, shop, service, api: shop.at(service) };
+}
+
+/** Retries as a caller would, and checks that exactly one order comes of it. */
+async function expectRecovery(shop: Shop, api: Pick<Shop, 'create'>, replayed?: 'true') {
+  const answer = await eventually(async () => {
+    const attempt = await api.create('k');
+    return ![409, 503].includes(attempt.status) && attempt;
+  });
+  expect([answer.status, answer.get('Idempotent-Replayed')]).toEqual([201, replayed]);
+  expect(await shop.stored()).toEqual({ orders: 1, keys: 1 });
+  expect((await shop.lookUp('k')).response).toEqual(answer.body);
+}
+
+test.each(['cut', 'silence'] as const)(
+  'when every connection to the database meets "%s", callers get 503 until it is back',
+  async (verdict) => {
+    const { proxy, shop, service, api } = await behindProxy();
+    await api.get('/orders');
+    proxy.judge = () => verdict;
+    const answers = await Promise.all([
+      ...times(25, () => api.create('k')),
+      api.get('/orders'),
+      api.get('/events'),
+      api.get('/health/ready'),
+    ]);
+    for (const answer of answers)
+      expect([outcome(answer), answer.get('Retry-After')]).toEqual(['503 UNAVAILABLE', '1']);
+    expect((await api.get('/health/live')).status).toBe(200);
+    const metrics = await fetch(`${service.url}/metrics`, {
+      headers: { Authorization: 'Bearer t' },
+    });
+    expect(await metrics.text()).toContain('outcome="UNAVAILABLE"} 25');
+
+    proxy.judge = passAll;
+    await expectRecovery(shop, api);
+    await eventually(async () => (await api.get('/health/ready')).status === 200);
+  },
+);
+
+test.each([
+  ['before', 'cut', undefined],
+  ['after', 'cut', 'true'],
+  ['after', 'silence', 'true'],
+] as const)(
+  'a connection lost %s COMMIT (%s) gives 503, and the retry one order',
+  async (moment, verdict, replayed) => {
+    const { proxy, shop, api } = await behindProxy();
+    const fault = aroundCommit(moment, verdict);
+    let struck = false;
+    proxy.judge = (...args) => {
+      const result = struck ? 'silence' : fault(...args);
+      struck ||= result === 'silence';
+      return result;
+    };
+    expect(outcome(await api.create('k'))).toBe('503 UNAVAILABLE');
+    proxy.judge = passAll;
+    await expectRecovery(shop, api, replayed);
+  },
+);
+
+test('an attempt that timed out is not committed by the next user of its connection', async () => {
+  const shop = stack.shop();
+  const api = shop.at(await stack.serve({ ...quick, DATABASE_POOL_SIZE: 1 }));
+  const release = await stack.hold('LOCK TABLE idempotency_keys IN SHARE MODE');
+  // The second waits for the pool's only connection.
+  const answers = [api.create('k'), stack.blocked().then(() => api.get('/health/ready'))];
+  expect(outcome(await answers[0])).toBe('503 UNAVAILABLE');
+  await eventually(async () => (await stack.waiters()).length === 0);
+  await release();
+  await answers[1];
+  expect((await api.get('/events')).body.events).toEqual([]);
+  await expectRecovery(shop, api);
+});
+
+test('a session that is terminated in its transaction gives 503', async () => {
+  const shop = stack.shop();
+  const release = await stack.hold();
+  const answer = shop.create('k');
+  await stack.blocked();
+  await stack.sql('SELECT pg_terminate_backend($1)', [(await stack.waiters())[0].pid]);
+  expect(outcome(await answer)).toBe('503 UNAVAILABLE');
+  await release();
+  await expectRecovery(shop, shop);
+});
+
+test('a frozen instance loses its key, and makes no second order when it wakes', async () => {
+  const [shop, frozen] = [stack.shop(), await stack.serve()];
+  const release = await stack.hold();
+  const answer = shop.at(frozen).create('k');
+  await stack.blocked();
+  frozen.child.kill('SIGSTOP');
+  await release();
+  expect(await shop.lookUp('k')).toEqual({ state: 'pending' });
+  await expectRecovery(shop, shop);
+
+  frozen.child.kill('SIGCONT');
+  expect(['503 UNAVAILABLE', '201']).toContain(outcome(await answer));
+  await expectRecovery(shop, shop.at(frozen), 'true');
+});
+
+test("the server ends a frozen instance's statement by itself", async () => {
+  const [shop, frozen] = [stack.shop(), await stack.serve(quick)];
+  await stack.hold();
+  shop
+    .at(frozen)
+    .create('k')
+    .catch(() => undefined);
+  await stack.blocked();
+  frozen.child.kill('SIGSTOP');
+  await eventually(async () => (await stack.waiters()).length === 0);
+  expect(await shop.lookUp('k')).toEqual({ state: 'absent' });
+});
+
+test('a full disk gives 503, and fails readiness', async () => {
+  const shop = stack.shop();
+  const api = shop.at(await stack.serve());
+  await stack.sql(`CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+                   CREATE TRIGGER no_room BEFORE INSERT ON orders EXECUTE FUNCTION no_room()`);
+  const answers = [await api.create('k'), await api.get('/health/ready')];
+  await stack.sql('DROP FUNCTION no_room CASCADE');
+  expect(answers.map(outcome)).toEqual(times(2, () => '503 UNAVAILABLE'));
+  await expectRecovery(shop, api);
+});
+
+test('a database with no connection to spare gives 503', async () => {
+  const { name, directUrl } = stack.database;
+  const url = Object.assign(new URL(directUrl), { username: name, password: 'x' });
+  await stack.sql(
+    `CREATE ROLE ${name} LOGIN PASSWORD 'x' IN ROLE pg_read_all_data, pg_write_all_data`,
+  );
+  const shop = stack.shop();
+  const api = shop.at(await stack.serve({ DATABASE_URL: url.href }));
+  await stack.sql(`ALTER ROLE ${name} CONNECTION LIMIT 0`);
+  await stack.sql(
+    'SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = $1',
+    [name],
+  );
+  expect([await api.create('k'), await api.get('/health/ready')].map(outcome)).toEqual(
+    times(2, () => '503 UNAVAILABLE'),
+  );
+  await stack.sql(`ALTER ROLE ${name} CONNECTION LIMIT -1`);
+  await expectRecovery(shop, api);
+});
+
+describe('on SIGTERM', () => {
+  test('readiness fails, requests in flight finish, and the process exits 0', async () => {
+    const [shop, service] = [stack.shop(), await stack.serve()];
+    const api = shop.at(service);
+    const release = await stack.hold();
+    const inFlight = api.create('k');
+    await stack.blocked();
+    const exited = service.kill('SIGTERM');
+    await eventually(async () => (await api.get('/health/ready')).status === 503);
+    expect([await api.create('new'), await api.get('/health/live')].map(outcome)).toEqual([
+      '503 UNAVAILABLE',
+      '200',
+    ]);
+    await release();
+    expect([(await inFlight).status, await exited]).toEqual([201, 0]);
+    expect(service.logs()).toContainEqual(
+      expect.objectContaining({ key: 'k', outcome: 'completed' }),
+    );
+    await expectRecovery(shop, shop, 'true');
+  });
+
+  test('a running purge finishes', async () => {
+    const shop = stack.shop();
+    await shop.fill(3, ORDER);
+    await shop.expireKeys();
+    const release = await stack.hold('LOCK TABLE idempotency_keys');
+    const service = await stack.serve({ PURGE_CRON: '* * * * * *' });
+    await stack.blocked();
+    const exited = service.kill('SIGTERM');
+    await eventually(() => service.output.stdout.includes('stopping'));
+    expect(await Promise.race([exited, sleep(300, 'running')])).toBe('running');
+    await release();
+    expect([await exited, await shop.stored()]).toEqual([0, { orders: 3, keys: 0 }]);
+  });
+});

@@ -1,0 +1,66 @@
+import { resolve } from 'node:path';
+import { serve, type Service } from './support/processes.js';
+import { outcome, times, useStack } from './support/stack.js';
+
+const stack = useStack({}, () => stack.sql('CREATE TABLE probes (key text)'));
+let probes: Service;
+
+beforeAll(async () => {
+  const env = stack.env({ TSX_TSCONFIG_PATH: resolve('test/tsconfig.json') });
+  probes = await serve(env, ['--import', 'tsx', 'probe-service.ts']);
+});
+beforeEach(() => stack.sql('DELETE FROM probes'));
+
+const written = async () => (await stack.sql('SELECT key FROM probes')).map(({ key }) => key);
+
+test('handlers that share a transaction each run in the async context of their own request', async () => {
+  const shop = stack.shop().at(probes);
+  const answers = await Promise.all(
+    times(60, (n) => shop.post('/probes/shared', {}, `k${n}`, { 'X-Request-Id': `r${n}` })),
+  );
+  expect(answers.map(({ body }) => body.context)).toEqual(times(60, (n) => `r${n}`));
+  expect(new Set(answers.map(({ body }) => body.xid)).size).toBeLessThan(60);
+});
+
+test('an operation that has not opted in gets a transaction to itself', async () => {
+  const shop = stack.shop().at(probes);
+  const answers = await Promise.all(times(30, (n) => shop.post('/probes/alone', {}, `k${n}`)));
+  expect(new Set(answers.map(({ body }) => body.xid)).size).toBe(30);
+});
+
+test('a refusal after a write rolls the write back', async () => {
+  const shop = stack.shop().at(probes);
+  expect(outcome(await shop.post('/probes/alone', { act: 'refuse' }, 'k'))).toBe('404 NOT_FOUND');
+  expect([await written(), await shop.lookUp('k', 'alone')]).toEqual([[], { state: 'absent' }]);
+  expect(outcome(await shop.post('/probes/alone', {}, 'k'))).toBe('201');
+});
+
+test.each(['swallow', 'swallow in TypeORM'])(
+  'a handler that does "%s" on an SQL error fails loudly, and alone',
+  async (act) => {
+    const shop = stack.shop().at(probes);
+    const answers = await Promise.all(
+      times(20, (n) => shop.post('/probes/shared', n === 9 ? { act } : {}, `k${n}`)),
+    );
+    expect(answers.map(outcome)).toEqual(
+      times(20, (n) => (n === 9 ? '500 INTERNAL_ERROR' : '201')),
+    );
+    expect((await written()).toSorted()).toEqual(
+      times(20, (n) => `k${n}`)
+        .toSpliced(9, 1)
+        .toSorted(),
+    );
+    expect(await shop.lookUp('k9', 'shared')).toEqual({ state: 'absent' });
+  },
+);
+
+test('a handler cannot write once its transaction has ended', async () => {
+  const shop = stack.shop().at(probes);
+  await shop.post('/probes/alone', { act: 'write late' }, 'k');
+  expect((await shop.lookUp('k', 'alone')).state).toBe('completed');
+  expect(await written()).toEqual(['k']);
+});
+
+test('a route that names no permission is closed', async () => {
+  expect(outcome(await stack.shop().at(probes).get('/probes/unmarked'))).toBe('403 FORBIDDEN');
+});

@@ -1,0 +1,120 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { cli, eventually, launch, MAIN, scratchFolder } from './support/processes.js';
+import { startProxy } from './support/proxy.js';
+import { order, times, useStack } from './support/stack.js';
+
+const stack = useStack();
+const line = (externalId: unknown, fields = {}) => JSON.stringify(order({ externalId, ...fields }));
+
+function fileOf(content: string | Buffer) {
+  const file = join(scratchFolder(), 'orders.jsonl');
+  writeFileSync(file, content);
+  return file;
+}
+
+async function run(file: string, apiKey: string, url = stack.service.url) {
+  const { code, stdout } = await cli(['import', file, '--url', url, '--json'], {
+    ORDER_ONCE_API_KEY: apiKey,
+  });
+  return { exitCode: code, ...JSON.parse(stdout) };
+}
+
+test('a run that loses answers and is killed resumes, and a rerun after the purge adds nothing', async () => {
+  const shop = stack.shop();
+  const file = fileOf(times(1500, (n) => line(n % 2 ? n : `№${n}`)).join('\n'));
+  const proxy = await startProxy(stack.service.url);
+  let [answers, stopAt] = [0, 6];
+  proxy.judge = (chunk, direction) => {
+    if (direction === 'up' || !chunk.includes('HTTP/1.1')) return 'pass';
+    return ++answers > stopAt ? 'silence' : answers % 3 ? 'pass' : 'cut';
+  };
+  const first = launch([MAIN, 'import', file, '--url', proxy.url], {
+    ORDER_ONCE_API_KEY: shop.apiKey,
+  });
+  await eventually(() => answers > stopAt);
+  await first.kill();
+  expect(await shop.count('orders')).toBeLessThan(1500);
+
+  stopAt = Infinity;
+  const resumed = await run(file, shop.apiKey, proxy.url);
+  expect([resumed.exitCode, resumed.created + resumed.existing]).toEqual([0, 1500]);
+  await shop.expireKeys();
+  await stack.json('purge');
+  expect(await run(file, shop.apiKey)).toEqual({
+    exitCode: 0,
+    created: 0,
+    existing: 1500,
+    rejected: 0,
+    unresolved: 0,
+    problems: [],
+  });
+  expect(await shop.count('orders')).toBe(1500);
+});
+
+test('a bad line stops no other, and is listed by number', async () => {
+  const shop = stack.shop();
+  const lines = [
+    line('a'),
+    '{"currency":',
+    '',
+    line(undefined),
+    line('b', { currency: 'pounds' }),
+    line('a', { note: 'changed' }),
+    JSON.stringify({ idempotencyKey: 'own', order: order() }),
+    JSON.stringify({ idempotencyKey: '', order: order() }),
+    `[${line('c')}]`,
+    line('d', { note: 'café' }),
+    line('e', { note: 'n'.repeat(3e6) }),
+    `{"externalId":"f","note":${'['.repeat(50)}${']'.repeat(50)}}`,
+    line('g'),
+  ];
+  const file = fileOf(Buffer.from(lines.join('\n'), 'latin1'));
+  const { problems, ...counts } = await run(file, shop.apiKey);
+  expect(counts).toEqual({ exitCode: 1, created: 3, existing: 0, rejected: 9, unresolved: 0 });
+  expect(problems.map((problem) => `${problem.line} ${problem.code}`)).toEqual([
+    '2 MALFORMED_REQUEST',
+    '4 IDEMPOTENCY_KEY_REQUIRED',
+    '5 VALIDATION_FAILED',
+    '6 IDEMPOTENCY_KEY_REUSED',
+    '8 IDEMPOTENCY_KEY_INVALID',
+    '9 VALIDATION_FAILED',
+    '10 MALFORMED_REQUEST',
+    '11 PAYLOAD_TOO_LARGE',
+    '12 VALIDATION_FAILED',
+  ]);
+  const { stdout } = await cli(['import', file, '--url', stack.service.url], {
+    ORDER_ONCE_API_KEY: shop.apiKey,
+  });
+  expect(stdout).toMatch(/^line 5: rejected, VALIDATION_FAILED: \/currency must be/m);
+  expect(stdout).toContain('0 created, 3 existing, 9 rejected, 0 unresolved');
+});
+
+test('a file as people save it gives the same orders', async () => {
+  const shop = stack.shop();
+  await run(fileOf([line(1), line('é')].join('\n')), shop.apiKey);
+  for (const end of ['\r\n', '\r']) {
+    const saved = fileOf(`\uFEFF${[line('1'), ' \t', ` ${line(' e\u0301')} `, '', ''].join(end)}`);
+    expect(await run(saved, ` ${shop.apiKey}\r`, `${stack.service.url}/`)).toMatchObject({
+      exitCode: 0,
+      created: 0,
+      existing: 2,
+    });
+  }
+  expect(await shop.stored()).toEqual({ orders: 2, keys: 2 });
+});
+
+test('of two lines with one externalId the earlier wins, across batches too', async () => {
+  const lines = times(400, (n) => line(n % 100, { note: `${n}` }));
+  const { created, problems } = await run(fileOf(lines.join('\n')), stack.shop().apiKey);
+  expect([created, problems.length, problems[0].line]).toEqual([100, 300, 101]);
+});
+
+test('an API key that is turned down leaves every line unresolved', async () => {
+  const result = await run(fileOf(times(900, (n) => line(n)).join('\n')), 'unknown');
+  expect(result).toMatchObject({ exitCode: 1, rejected: 0, unresolved: 900 });
+  expect([result.problems[0].code, result.problems.at(-1).code]).toEqual([
+    'UNAUTHENTICATED',
+    'NOT_SENT',
+  ]);
+});

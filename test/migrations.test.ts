@@ -1,0 +1,79 @@
+import { resolve } from 'node:path';
+import { cli, cliJson, launch } from './support/processes.js';
+import { createDatabase, outcome, times, useStack } from './support/stack.js';
+
+const stack = useStack();
+const states = async (env) => (await cliJson(['migrate', 'status'], env)).map(({ state }) => state);
+
+test('three commands at once apply each migration once, and revert undoes them all', async () => {
+  const env = { DATABASE_URL: (await createDatabase('template0')).url };
+  expect((await cli(['serve'], env)).stderr).toContain('pending migrations');
+  const pending = await states(env);
+  expect(new Set(pending)).toEqual(new Set(['pending']));
+
+  const applied = (await Promise.all(times(3, () => cliJson(['migrate'], env)))).flatMap(
+    (run) => run.applied,
+  );
+  expect([applied.length, new Set(applied).size]).toEqual([pending.length, pending.length]);
+  expect(await states(env)).toEqual(pending.map(() => 'applied'));
+  for (let left = applied.length; left > 0; left--) await cliJson(['migrate', 'revert'], env);
+  expect((await cliJson(['migrate'], env)).applied).toHaveLength(pending.length);
+});
+
+test('the entities describe the schema that the migrations make', async () => {
+  const script = `
+    import { connect } from '${resolve('dist/src/cli/connect.js')}';
+    const { dataSource } = (await connect({})).database;
+    console.log(JSON.stringify(dataSource.entityMetadatas.flatMap(({ tableName, columns }) => columns.map((c) =>
+      [tableName, c.databaseName, dataSource.driver.normalizeType(c) + (c.isArray ? '[]' : ''), c.isNullable, c.isPrimary].join()))));
+    process.exit();`;
+  const { output, exited } = launch(['--input-type=module', '--eval', script], stack.env());
+  await exited;
+  const columns = await stack.sql(`
+    SELECT concat_ws(',', relname, attname, format_type(atttypid, NULL), (NOT attnotnull)::text, (attnum = ANY (conkey))::text) AS text
+    FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid JOIN pg_constraint ON conrelid = pg_class.oid AND contype = 'p'
+    WHERE relnamespace = 'public'::regnamespace AND relname <> 'migrations' AND attnum > 0`);
+  expect(JSON.parse(output.stdout).toSorted()).toEqual(columns.map(({ text }) => text).toSorted());
+});
+
+test('an instance starts and runs on a schema that is newer than it', async () => {
+  const shop = stack.shop();
+  await shop.create('before');
+  await stack.sql(
+    `ALTER TABLE orders ADD channel text; INSERT INTO migrations (timestamp, name) VALUES (1898761600000, 'Newer1898761600000')`,
+  );
+  for (const api of [shop, shop.at(await stack.serve())]) {
+    expect(
+      [
+        await api.create(crypto.randomUUID()),
+        await api.get('/orders'),
+        await api.get('/health/ready'),
+      ].map(outcome),
+    ).toEqual(['201', '200', '200']);
+  }
+  expect((await states(stack.env())).at(-1)).toBe('unknown');
+  expect((await stack.cli('migrate', 'revert', '--force')).stderr).toContain('newer release');
+  await stack.sql(`DELETE FROM migrations WHERE name LIKE 'Newer%'`);
+});
+
+test('DDL gives up on a lock instead of blocking orders, and destroys no rows without --force', async () => {
+  const shop = stack.shop();
+  await stack.json('migrate', 'revert');
+  const release = await stack.hold('SELECT FROM orders');
+  const reverting = stack.cli('migrate', 'revert', '--force');
+  await stack.blocked();
+  expect(outcome(await shop.create('k'))).toBe('201');
+  expect(await reverting).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Gave up on a table lock'),
+  });
+  await release();
+
+  expect(await stack.cli('migrate', 'revert')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('--force'),
+  });
+  expect(await shop.stored()).toEqual({ orders: 1, keys: 1 });
+  await stack.json('migrate', 'revert', '--force');
+  expect(await states(stack.env())).toEqual(['applied', 'pending', 'pending']);
+});

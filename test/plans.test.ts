@@ -1,0 +1,62 @@
+import { eventually } from './support/processes.js';
+import { order, times, useStack } from './support/stack.js';
+
+const TABLES = ['orders', 'idempotency_keys', 'events'];
+const stack = useStack({}, () =>
+  stack.sql(TABLES.map((table) => `ALTER TABLE ${table} SET (autovacuum_enabled = off)`).join(';')),
+);
+
+/** Rows and index entries read so far. A session reports its counts when it ends. */
+async function rowsRead() {
+  const others = `FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'order-once'`;
+  await eventually(
+    async () => (await stack.sql(`SELECT pg_terminate_backend(pid) ${others}`)).length === 0,
+  );
+  const [{ read }] = await stack.sql(
+    `SELECT ((SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE relname = ANY ($1))
+           + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = ANY ($1)))::int AS read`,
+    [TABLES],
+  );
+  return read;
+}
+
+// Statements are planned once per connection, by whatever the statistics say at that moment.
+test.each<[string, () => Promise<unknown>]>([
+  ['never been analysed', async () => undefined],
+  [
+    'been analysed while empty',
+    () => stack.sql(`TRUNCATE ${TABLES.join()}`).then(() => stack.sql('VACUUM ANALYZE')),
+  ],
+  [
+    'been analysed with one order per tenant',
+    async () => {
+      await stack.sql(`TRUNCATE ${TABLES.join()}`);
+      for (let n = 0; n < 40; n++) await stack.shop().create('k', order({ externalId: n }));
+      await stack.sql('VACUUM ANALYZE');
+    },
+  ],
+  ['been analysed with other tenants only', () => stack.sql('VACUUM ANALYZE')],
+])('the rows read grow in step with the orders, on tables that have %s', async (_, prepare) => {
+  await prepare();
+  const before = await rowsRead();
+  const [shop, service] = [stack.shop(), await stack.serve()];
+  const api = shop.at(service);
+  let cursor: string | undefined;
+  for (let round = 0; round < 10; round++) {
+    const items = times(100, (n) => ({
+      idempotencyKey: `${round}-${n}`,
+      order: order({ externalId: n % 2 ? `${round}-${n}` : null }),
+    }));
+    const [{ body }] = await api.batch(items);
+    for (let n = 0; n < 5; n++) {
+      await api.cancel(`${round}-${n}`, body.id);
+      await api.lookUp('absent');
+      await api.get('/orders', { externalId: `${round}-1` });
+      await api.get('/orders', { limit: 1, cursor: body.id });
+    }
+    cursor = (await api.get('/events', { cursor })).body.cursor;
+  }
+  await service.kill();
+  expect((await rowsRead()) - before).toBeLessThan(10_000);
+  expect(await shop.count('orders')).toBe(1000);
+});
