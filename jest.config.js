@@ -5,8 +5,8 @@ export default {
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
   moduleNameMapper: { '^(\\..*)\\.js$': '$1' },
-  globalSetup: './test/support/global-setup.js',
-  globalTeardown: './test/support/global-teardown.js',
+  globalSetup: './test/support/jest-setup.js',
+  globalTeardown: './test/support/jest-teardown.js',
   // Tests spend most of their time waiting for other processes.
   maxWorkers: 3,
   testTimeout: 60_000,

@@ -7,6 +7,6 @@ export class EventRow {
   @PrimaryColumn('uuid', { name: 'order_id' }) orderId!: string;
   @PrimaryColumn('text') type!: OrderEvent['type'];
   @Column('uuid') id!: string;
-  @Column('bigint') serial!: string;
+  @Column({ type: 'bigint', insert: false }) serial!: string;
   @Column('bigint', { nullable: true }) position!: string | null;
 }

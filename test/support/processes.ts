@@ -1,6 +1,6 @@
 import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, mkdtempSync, openSync, rmSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -79,7 +79,7 @@ export async function serveToFile(args: string[], env: Env & { PORT: number }, l
   const exited = once(child, 'close').then(() => children.delete(child));
   const url = `http://127.0.0.1:${env.PORT}`;
   await eventually(() => {
-    if (!children.has(child)) throw new Error(`${args[0]} did not start; see ${logFile}`);
+    if (!children.has(child)) throw new Error(`${args[0]} did not start: ${readFileSync(logFile, "utf8").slice(-2000)}`);
     return fetch(`${url}/health/live`, { signal: AbortSignal.timeout(1000) }).then(
       ({ status }) => status,
       () => 0,

@@ -1,0 +1,62 @@
+import getPort from 'get-port';
+import { cpus, totalmem } from 'node:os';
+import { join } from 'node:path';
+import pg from 'pg';
+import { Settings } from '../../dist/src/config/settings.js';
+import { migrate } from '../../dist/src/database/migrator.js';
+import { openDatabase } from '../../dist/src/database/open-database.js';
+import { PrivatePostgres } from '../../dist/src/database/private/private-postgres.js';
+import { createApiKey } from '../../dist/src/tenants/api-key-store.js';
+import { createTenant } from '../../dist/src/tenants/tenant-store.js';
+import { cleanUp, MAIN, scratchFolder, serveToFile } from './processes.js';
+
+export type Rig = Awaited<ReturnType<typeof startRig>>;
+
+/** A durable PostgreSQL of its own, whose database `template` is migrated and has tenants. */
+export async function startRig(tenantCount: number) {
+  const folder = scratchFolder();
+  const postgres = await PrivatePostgres.use(folder);
+  const urlOf = (name: string) => postgres.url.replace(/\w+$/, name);
+  const sql = async (url: string, text: string, values?: unknown[]) => {
+    const client = new pg.Client(url).on('error', () => undefined);
+    await client.connect();
+    return (await client.query(text, values).finally(() => client.end())).rows;
+  };
+
+  await sql(postgres.url, 'CREATE DATABASE template');
+  const database = await openDatabase(urlOf('template'), new Settings({}));
+  await migrate(database);
+  const tenants: Record<'id' | 'tenant' | 'apiKey' | 'apiKeyId', string>[] = [];
+  await database.transaction(async (transaction) => {
+    while (tenants.length < tenantCount) {
+      const tenant = await createTenant(transaction, `shop-${tenants.length}`);
+      tenants.push({ id: tenant.id, ...(await createApiKey(transaction, tenant)) });
+    }
+  });
+  const { version } = database.dataSource.driver;
+  await database.dataSource.destroy();
+
+  return {
+    folder,
+    postgres,
+    tenants,
+    machine: `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}, PostgreSQL ${version}`,
+
+    /** A fresh copy of the template. */
+    async database(name: string) {
+      await sql(postgres.url, `CREATE DATABASE "${name}" TEMPLATE template`);
+      const url = urlOf(name);
+      return { url, sql: (text: string, values?: unknown[]) => sql(url, text, values) };
+    },
+
+    async serve(env: object, args = [MAIN, 'serve']) {
+      const settings = { PORT: await getPort(), ...env };
+      return serveToFile(args, settings, join(folder, `${settings.PORT}.log`));
+    },
+
+    async stop() {
+      await postgres.release();
+      await cleanUp();
+    },
+  };
+}
