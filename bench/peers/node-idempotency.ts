@@ -5,7 +5,8 @@ import { insertOrder, listen, type ShopRequest } from './app.js';
 import { OrderDto } from './order.dto.js';
 
 // It is CommonJS, and can require Nest 12 only once Nest has finished loading.
-const { Idempotent, NodeIdempotencyModule, StorageAdapterEnum } = await import('@node-idempotency/nestjs');
+const { Idempotent, NodeIdempotencyModule, StorageAdapterEnum } =
+  await import('@node-idempotency/nestjs');
 
 @Controller('orders')
 class OrdersController {

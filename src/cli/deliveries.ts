@@ -18,7 +18,10 @@ import { describe, report, type Format } from './output.js';
 export async function list(name: string, options: Format & { state?: string }): Promise<void> {
   const where = options.state === undefined ? {} : { state: stateOf(options.state, STATES) };
   const deliveries = await withTenant(name, ({ manager }, { id: tenantId }) =>
-    manager.find(Delivery, { where: { tenantId, ...where }, order: { id: 'ASC' } }),
+    manager.find(Delivery, {
+      where: { tenantId, ...where },
+      order: { createdAt: 'ASC', orderId: 'ASC', type: 'DESC' },
+    }),
   );
   report(options, deliveries.map(summarise));
 }

@@ -1,18 +1,22 @@
-import type pg from 'pg';
 import { TypeORMError, type DataSource, type QueryRunner } from 'typeorm';
 import type { Settings } from '../config/settings.js';
 import { after, msUntil, until, type Deadline } from '../limits/deadline.js';
 import { Lanes } from '../limits/lanes.js';
 import { Problem } from '../problems/problem.js';
+import type { Connection } from './connection.js';
 import { classifyFailure, isUnavailable, sqlState } from './failures.js';
-import { isPooled, sessionSettings } from './session.js';
+import { sessionSettings, setUpSession } from './session.js';
 import { Transaction } from './transaction.js';
 
 type Work<T> = (transaction: Transaction) => Promise<T>;
 
-interface Asker {
-  tenantId: string;
-  deadline: Deadline;
+interface Options {
+  /** By default, REQUEST_TIMEOUT_MS from now. */
+  deadline?: Deadline;
+  /** The work's statements each stand alone, which spares it BEGIN and COMMIT. */
+  autocommit?: boolean;
+  /** The work writes nothing until its first statements have been answered. */
+  readsFirst?: boolean;
 }
 
 const DISK_FULL = '53100';
@@ -22,7 +26,6 @@ export class Database {
   /** When PostgreSQL last had no room for a write, which no read-only probe would show. */
   lastFullAt: number = -Infinity;
 
-  private readonly pooled = new WeakMap<pg.Client, boolean>();
   private readonly slots: Lanes;
   private readonly lanes: Lanes;
 
@@ -37,41 +40,16 @@ export class Database {
   }
 
   /** Commits if `work` returns, and rolls back if it throws. */
-  transaction<T>(work: Work<T>, deadline: Deadline = this.defaultDeadline()): Promise<T> {
-    return this.borrow(true, work, deadline);
-  }
-
-  /** For work whose statements each stand alone, which spares it BEGIN and COMMIT. */
-  autocommit<T>(work: Work<T>, deadline: Deadline = this.defaultDeadline()): Promise<T> {
-    return this.borrow(false, work, deadline);
-  }
-
-  /** Runs `task` when its lane's turn comes. A lane holds few slots, so none starves the others. */
-  inTurn<T>(lane: string, task: () => Promise<T>): Promise<T> {
-    return this.lanes.run(lane, () => this.slots.run('all', task));
-  }
-
-  /** Runs a request's work in its tenant's turn, or gives up at the request's deadline. */
-  async forCaller<T>(caller: Asker, work: Work<T>, { atomic = false } = {}): Promise<T> {
-    const turn = this.inTurn(caller.tenantId, async () => ({
-      value: await this.borrow(atomic, work, caller.deadline),
-    }));
-    const finished = await until(caller.deadline, turn);
-    if (!finished) throw Problem.timedOut();
-    return finished.value;
-  }
-
-  private async borrow<T>(atomic: boolean, work: Work<T>, deadline: Deadline): Promise<T> {
+  async transaction<T>(work: Work<T>, options: Options = {}): Promise<T> {
+    const { deadline = after(this.settings.requestTimeoutMs), autocommit, readsFirst } = options;
     const runner = this.dataSource.createQueryRunner();
     const connection = await connect(runner, deadline);
-    // A silent server enforces no timeout. Closing the socket fails whatever waits for it.
-    const cut = (): void => void connection.connection.stream.destroy();
-    const timer = setTimeout(cut, Math.ceil(msUntil(deadline)));
-    let transaction: Transaction | undefined;
+    const transaction = new Transaction(runner, connection);
+    // A silent server enforces no timeout, so this side does too.
+    const timer = setTimeout(() => connection.cut(), Math.ceil(msUntil(deadline)));
     try {
-      const pooled = this.pooled.get(connection) ?? (await this.setUp(connection));
-      transaction = new Transaction(runner, connection, pooled);
-      if (atomic || pooled) await transaction.begin();
+      const pooled = connection.pooled ?? (await setUpSession(connection, this.settings));
+      if (pooled || !autocommit) await transaction.begin(readsFirst ?? false);
       if (pooled) await runner.query(sessionSettings(this.settings, 'LOCAL'));
       const result = await work(transaction);
       await transaction.commit();
@@ -80,10 +58,7 @@ export class Database {
       const error = thrown instanceof TypeORMError ? classifyFailure(thrown) : thrown;
       if (sqlState(error) === DISK_FULL) this.lastFullAt = performance.now();
       // release() does not roll back, and the next borrower must not inherit a transaction.
-      if (isUnavailable(error) || !(await transaction?.rollBack())) {
-        void connection.end();
-        cut();
-      }
+      if (isUnavailable(error) || !(await transaction.rollBack())) connection.cut();
       throw error;
     } finally {
       clearTimeout(timer);
@@ -91,25 +66,33 @@ export class Database {
     }
   }
 
-  private async setUp(connection: pg.Client): Promise<boolean> {
-    try {
-      const pooled = await isPooled(connection);
-      if (!pooled) await connection.query(sessionSettings(this.settings, 'SESSION'));
-      this.pooled.set(connection, pooled);
-      return pooled;
-    } catch (error) {
-      throw classifyFailure(error);
-    }
+  autocommit<T>(work: Work<T>, deadline?: Deadline): Promise<T> {
+    return this.transaction(work, { deadline, autocommit: true });
   }
 
-  private defaultDeadline(): Deadline {
-    return after(this.settings.requestTimeoutMs);
+  /** Runs `task` when its lane's turn comes. A lane holds few slots, so none starves the others. */
+  inTurn<T>(lane: string, task: () => Promise<T>): Promise<T> {
+    return this.lanes.run(lane, () => this.slots.run('all', task));
+  }
+
+  /** Runs a request's reads in its tenant's turn, or gives up at the request's deadline. */
+  async forCaller<T>(
+    { tenantId, deadline }: { tenantId: string; deadline: Deadline },
+    work: Work<T>,
+    options: Options = { autocommit: true },
+  ): Promise<T> {
+    const turn = this.inTurn(tenantId, async () => ({
+      value: await this.transaction(work, { ...options, deadline }),
+    }));
+    const finished = await until(deadline, turn);
+    if (!finished) throw Problem.timedOut();
+    return finished.value;
   }
 }
 
-async function connect(runner: QueryRunner, deadline: Deadline): Promise<pg.Client> {
+async function connect(runner: QueryRunner, deadline: Deadline): Promise<Connection> {
   if (msUntil(deadline) === 0) throw Problem.timedOut();
-  const connecting = runner.connect() as Promise<pg.Client>;
+  const connecting = runner.connect() as Promise<Connection>;
   const connection = await until(deadline, connecting).catch((error: unknown) => {
     throw classifyFailure(error);
   });

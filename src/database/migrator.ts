@@ -78,15 +78,18 @@ async function alone<T>(
 ): Promise<T> {
   const deadline = after(TIME_LIMIT_MS);
   try {
-    return await database.transaction(async (transaction) => {
-      const runner = transaction.manager.queryRunner as QueryRunner;
-      // DDL that waits for a lock makes every order wait behind it, so it gives up soon.
-      await runner.query(`SET LOCAL lock_timeout = '1s'; SET LOCAL statement_timeout = 0;
+    return await database.transaction(
+      async (transaction) => {
+        const runner = transaction.manager.queryRunner as QueryRunner;
+        // DDL that waits for a lock makes every order wait behind it, so it gives up soon.
+        await runner.query(`SET LOCAL lock_timeout = '1s'; SET LOCAL statement_timeout = 0;
                           SET LOCAL enable_seqscan = on; SET LOCAL enable_sort = on`);
-      const tryLock = `SELECT WHERE pg_try_advisory_xact_lock(hashtextextended('migrate', 0))`;
-      while ((await transaction.query(tryLock)).length === 0) await sleep(100);
-      return step(new MigrationExecutor(database.dataSource, runner), runner);
-    }, deadline);
+        const tryLock = `SELECT WHERE pg_try_advisory_xact_lock(hashtextextended('migrate', 0))`;
+        while ((await transaction.query(tryLock)).length === 0) await sleep(100);
+        return step(new MigrationExecutor(database.dataSource, runner), runner);
+      },
+      { deadline },
+    );
   } catch (error) {
     if (sqlState(error) === LOCK_NOT_AVAILABLE) {
       throw new Error('Gave up on a table lock rather than block orders; run the command again');

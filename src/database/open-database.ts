@@ -2,6 +2,7 @@ import { DataSource } from 'typeorm';
 import { fileURLToPath } from 'node:url';
 import type { Settings } from '../config/settings.js';
 import { after, until } from '../limits/deadline.js';
+import { Connection } from './connection.js';
 import { Database } from './database.js';
 
 const files = (pattern: string): string[] => [
@@ -15,7 +16,7 @@ export async function openDatabase(url: string, settings: Settings): Promise<Dat
     applicationName: 'order-once',
     poolSize: settings.databasePoolSize,
     connectTimeoutMS: Math.max(settings.requestTimeoutMs, 2000),
-    extra: { pipeline: true, keepAlive: true, idleTimeoutMillis: 60_000 },
+    extra: { Client: Connection, pipeline: true, keepAlive: true, idleTimeoutMillis: 60_000 },
     entities: files('../*/*.entity.js'),
     migrations: files('../../migrations/*.js'),
     installExtensions: false,

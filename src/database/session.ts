@@ -1,5 +1,7 @@
 import type pg from 'pg';
 import type { Settings } from '../config/settings.js';
+import type { Connection } from './connection.js';
+import { classifyFailure } from './failures.js';
 
 /**
  * SQL that sets what this service relies on, whatever the server's defaults are. Behind a pooler
@@ -35,8 +37,16 @@ export function sessionSettings(settings: Settings, scope: 'SESSION' | 'LOCAL'):
           WHERE current_setting('synchronous_commit') = 'off'`;
 }
 
-/** A pooler makes up the process id that it announces at login. PostgreSQL gives its real one. */
-export async function isPooled(connection: pg.Client): Promise<boolean> {
-  const { rows } = await connection.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
-  return rows[0]?.pid !== (connection as pg.Client & { processID: number }).processID;
+/** Readies a new connection, and says whether it leads to a pooler. */
+export async function setUpSession(connection: Connection, settings: Settings): Promise<boolean> {
+  const client: pg.Client = connection;
+  try {
+    // A pooler makes up the process id that it announces at login. PostgreSQL gives its real one.
+    const { rows } = await client.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
+    const pooled = rows[0]?.pid !== connection.processID;
+    if (!pooled) await client.query(sessionSettings(settings, 'SESSION'));
+    return (connection.pooled = pooled);
+  } catch (error) {
+    throw classifyFailure(error);
+  }
 }

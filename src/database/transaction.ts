@@ -1,5 +1,6 @@
 import type pg from 'pg';
 import type { EntityManager, QueryRunner } from 'typeorm';
+import type { Connection } from './connection.js';
 import { classifyFailure } from './failures.js';
 
 /**
@@ -12,15 +13,14 @@ const statementNames = new Map<string, string>();
 
 /** One TypeORM transaction. Stores take it as their first argument and have no other way in. */
 export class Transaction {
+  private begun: Promise<void> | undefined;
+  private ended = false;
   /** The first thing that went wrong. Later statements only report that the transaction aborted. */
   private failure: Error | undefined;
-  private ended = false;
 
   constructor(
     private readonly runner: QueryRunner,
-    private readonly connection: pg.Client,
-    /** Behind a pooler a prepared statement would be left on another server session. */
-    private readonly pooled: boolean,
+    private readonly connection: Connection,
   ) {}
 
   /** For repositories. */
@@ -34,13 +34,19 @@ export class Transaction {
    */
   async query<Row>(text: string, values: Parameter[] = []): Promise<Row[]> {
     if (this.ended) throw new Error('A statement was sent after its transaction had ended');
-    const name = this.pooled ? undefined : nameOf(text);
-    const result = await this.watch(this.connection.query({ name, text, values }));
-    return result.rows as Row[];
+    // Behind a pooler, a prepared statement would be left behind on some server session.
+    const name = this.connection.pooled ? undefined : nameOf(text);
+    const sent = (this.connection as pg.Client).query({ name, text, values });
+    const { rows } = await this.watch(sent);
+    await this.begun;
+    return rows as Row[];
   }
 
-  async begin(): Promise<void> {
-    await this.watch(this.runner.startTransaction());
+  /** With `readsFirst`, BEGIN shares a round trip with the first statements, which write nothing. */
+  async begin(readsFirst: boolean): Promise<void> {
+    const sent = this.connection.nextSend();
+    this.begun = this.watch(this.runner.startTransaction());
+    await (readsFirst ? Promise.race([sent, this.begun]) : this.begun);
   }
 
   /** Commits. `lastStatement`, already sent, shares the round trip and must succeed too. */

@@ -30,9 +30,7 @@ export class EventsController {
     await this.database.forCaller(
       caller,
       (t) => t.commitWith(numberEvents(t, tenantId, limit + 1)),
-      {
-        atomic: true,
-      },
+      { autocommit: false },
     );
     return this.database.forCaller(caller, (t) => readFeed(t, tenantId, limit, cursor));
   }

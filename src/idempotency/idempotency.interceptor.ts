@@ -25,11 +25,12 @@ export class IdempotencyInterceptor implements NestInterceptor<Result, string> {
     });
     recordAttempt(request, attempt.operation, attempt.key, answer);
 
-    response.statusCode = answer.status;
+    const { status, location, expiresAt, body } = answer.saved;
+    response.statusCode = status;
     response.setHeader('Content-Type', 'application/json; charset=utf-8');
-    response.setHeader('Location', answer.location);
-    response.setHeader('Idempotency-Key-Expires', answer.expiresAt);
+    response.setHeader('Location', location);
+    response.setHeader('Idempotency-Key-Expires', expiresAt);
     if (answer.replayed) response.setHeader('Idempotent-Replayed', 'true');
-    return answer.body;
+    return body;
   }
 }

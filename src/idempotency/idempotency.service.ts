@@ -9,7 +9,7 @@ import { Lanes } from '../limits/lanes.js';
 import { Problem } from '../problems/problem.js';
 import { readSaved } from './key-store.js';
 import { keyName, subjectName } from './operation.js';
-import type { Answer, Attempt, Handler, ScopedKey } from './operation.js';
+import type { Answer, Attempt, Handler, SavedResult, ScopedKey } from './operation.js';
 import { Queue } from './queue.js';
 import { runTransaction, type Member, type Outcome } from './run-transaction.js';
 
@@ -28,7 +28,7 @@ export class IdempotencyService implements BeforeApplicationShutdown {
   /** Apart from `pending`, so that retries of one key never crowd out other orders. */
   private readonly duplicates: Allowance;
   private readonly queue: Queue;
-  private readonly savedResults: DataLoader<ScopedKey, Omit<Answer, 'replayed'> | null>;
+  private readonly savedResults: DataLoader<ScopedKey, SavedResult | null>;
 
   constructor(
     database: Database,
@@ -48,8 +48,9 @@ export class IdempotencyService implements BeforeApplicationShutdown {
   /** Runs `handler` unless the key has a result already. Resolves only after the commit. */
   async execute(attempt: Attempt, handler: Handler): Promise<Answer> {
     const answer = await this.leadOrFollow(attempt, handler);
-    if (answer.fingerprint === attempt.fingerprint) return answer;
-    const original = { status: answer.status, location: answer.location };
+    const { fingerprint, status, location } = answer.saved;
+    if (fingerprint === attempt.fingerprint) return answer;
+    const original = { status, location };
     throw new Problem('IDEMPOTENCY_KEY_REUSED', 'This key was used with other input.', {
       original,
     });
@@ -99,7 +100,7 @@ export class IdempotencyService implements BeforeApplicationShutdown {
         giveUpAt,
         leader.catch(() => null),
       ).finally(giveBack));
-    if (answer !== undefined) return answer && { ...answer, replayed: true };
+    if (answer !== undefined) return answer && { saved: answer.saved, replayed: true };
 
     // The leader may be a mere replay, and then the key is not in use at all.
     const saved = await until(attempt.deadline, this.replay(attempt));
@@ -146,7 +147,7 @@ export class IdempotencyService implements BeforeApplicationShutdown {
 
   private async replay(key: ScopedKey): Promise<Answer | null> {
     const saved = await this.savedResults.load(key);
-    return saved && { ...saved, replayed: true };
+    return saved && { saved, replayed: true };
   }
 }
 

@@ -10,6 +10,8 @@ import {
 /** `key` and `subject` name what another transaction holds. */
 export type Claim = 'claimed' | SavedResult | { busy: 'key' | 'subject' };
 
+export type NewResult = Omit<SavedResult, 'expiresAt'> & { key: string };
+
 const RFC_3339 = `'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'`;
 
 /** Takes each free key until the transaction ends. It waits for nothing and writes nothing. */
@@ -57,7 +59,7 @@ export async function readSaved(
 export async function saveResults(
   transaction: Transaction,
   scope: Omit<ScopedKey, 'key'>,
-  results: (Omit<SavedResult, 'expiresAt'> & { key: string })[],
+  results: NewResult[],
   retentionSeconds: number,
 ): Promise<string> {
   const [saved] = await transaction.query<{ expiresAt: string }>(

@@ -68,7 +68,8 @@ export interface SavedResult {
   expiresAt: string;
 }
 
-export interface Answer extends SavedResult {
+export interface Answer {
+  saved: SavedResult;
   replayed: boolean;
 }
 

@@ -27,11 +27,12 @@ export function recordAttempt(
 ): void {
   const failed = result instanceof Problem;
   const outcome = failed ? result.code : result.replayed ? 'replayed' : 'completed';
+  const { status } = failed ? result : result.saved;
   const durationMs = performance.now() - request.startedAt;
   const number = request.headers['idempotency-attempt'];
   attempts.inc({ operation, outcome });
   durations.observe({ operation }, durationMs / 1000);
-  log[result.status >= 500 ? 'error' : 'info'](
+  log[status >= 500 ? 'error' : 'info'](
     {
       tenant: request.caller?.tenant,
       operation,
@@ -39,10 +40,10 @@ export function recordAttempt(
       attempt: /^\d{1,9}$/.test(String(number)) ? Number(number) : undefined,
       requestId: request.id,
       outcome,
-      status: result.status,
-      [logIdAs]: failed ? result.members[logIdAs] : result.location.split('/').at(-1),
+      status,
+      [logIdAs]: failed ? result.members[logIdAs] : result.saved.location.split('/').at(-1),
       durationMs: Math.round(durationMs * 10) / 10,
-      ...(failed && { error: result.cause }),
+      error: failed ? result.cause : undefined,
     },
     'attempt',
   );

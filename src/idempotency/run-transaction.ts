@@ -1,8 +1,8 @@
 import type { Database } from '../database/database.js';
 import type { Transaction } from '../database/transaction.js';
 import { Problem } from '../problems/problem.js';
-import { claimKeys, saveResults } from './key-store.js';
-import type { Answer, Attempt, Handler, Result } from './operation.js';
+import { claimKeys, saveResults, type NewResult } from './key-store.js';
+import type { Answer, Attempt, Handler } from './operation.js';
 
 export type Outcome = Answer | Problem | { busy: 'key' | 'subject' };
 
@@ -22,39 +22,47 @@ export async function runTransaction(
   members: Member[],
   retentionSeconds: number,
 ): Promise<void> {
-  const attempts = members.map(({ attempt }) => attempt);
-  const deadline = Math.max(...attempts.map((attempt) => attempt.deadline));
+  const deadline = Math.max(...members.map(({ attempt }) => attempt.deadline));
 
-  const { ran, expiresAt } = await database.transaction(async (transaction) => {
+  const work = async (transaction: Transaction): Promise<[Ran[], string]> => {
     // 1. Claim. A saved or busy key depends on nothing that follows, so it is answered now.
+    const claims = await claimKeys(
+      transaction,
+      members.map(({ attempt }) => attempt),
+    );
     const claimed: Member[] = [];
-    for (const [at, claim] of (await claimKeys(transaction, attempts)).entries()) {
+    for (const [at, claim] of claims.entries()) {
       const member = members[at] as Member;
       if (claim === 'claimed') claimed.push(member);
-      else member.settle('busy' in claim ? claim : { ...claim, replayed: true });
+      else member.settle('busy' in claim ? claim : { saved: claim, replayed: true });
     }
 
-    // 2. Run. A refusal drops that member's claim and leaves the others to commit.
+    // 2. Run. A refusal drops that member's claim, and leaves the others to commit.
     const ran = await Promise.all(claimed.map((member) => run(member, transaction)));
 
     // 3. Save. It comes last, so it fails if any statement before it did, and it brings the COMMIT.
-    const results = ran.flatMap(({ result }) => (result instanceof Problem ? [] : [result]));
-    const [scope] = attempts;
-    if (!scope || results.length === 0) return { ran, expiresAt: '' };
+    const results = ran.map(({ result }) => result).filter(isSuccess);
+    const scope = claimed[0]?.attempt;
+    if (!scope || results.length === 0) return [ran, ''];
     const saving = saveResults(transaction, scope, results, retentionSeconds);
-    return { ran, expiresAt: await transaction.commitWith(saving) };
-  }, deadline);
+    return [ran, await transaction.commitWith(saving)];
+  };
+  const [ran, expiresAt] = await database.transaction(work, { deadline, readsFirst: true });
 
   // 4. Answer, now that it is durable.
   for (const { member, result } of ran) {
-    member.settle(result instanceof Problem ? result : { ...result, expiresAt, replayed: false });
+    member.settle(
+      isSuccess(result) ? { saved: { expiresAt, ...result }, replayed: false } : result,
+    );
   }
 }
 
 interface Ran {
   member: Member;
-  result: Problem | (Omit<Result, 'body'> & { key: string; fingerprint: string; body: string });
+  result: NewResult | Problem;
 }
+
+const isSuccess = (result: Ran['result']): result is NewResult => !(result instanceof Problem);
 
 async function run(member: Member, transaction: Transaction): Promise<Ran> {
   const { key, fingerprint, operation } = member.attempt;

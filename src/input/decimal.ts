@@ -11,6 +11,7 @@ interface DecimalLimits {
 }
 
 const DECIMAL = /^-?(\d+(\.\d+)?|\.\d+)$/;
+const PLAIN = /^(0|[1-9]\d*)(\.\d*[1-9])?$/;
 
 /** A JSON number or a decimal string, as a plain decimal string with no spare zeros. */
 export function decimal({ whole, fraction, least, defaultsToZero }: DecimalLimits): Rule {
@@ -53,9 +54,11 @@ export function hasSafePrecision(value: number): boolean {
 }
 
 function plainDecimal(value: unknown): unknown {
+  if (typeof value !== 'number' && typeof value !== 'string') return value;
+  const text = String(value).trim();
+  // Most values are written this way already.
+  if (text.length <= 15 && PLAIN.test(text)) return text;
   if (typeof value === 'number') return hasSafePrecision(value) ? Big(value).toFixed() : value;
-  if (typeof value !== 'string') return value;
-  const trimmed = value.trim();
   // The length keeps a megabyte of digits from being spelled out, only to be refused.
-  return trimmed.length <= 1000 && DECIMAL.test(trimmed) ? Big(trimmed).toFixed() : trimmed;
+  return text.length <= 1000 && DECIMAL.test(text) ? Big(text).toFixed() : text;
 }

@@ -1,6 +1,6 @@
-import { validateSync } from 'class-validator';
 import { MAX_FIELD_ERRORS, Problem } from '../problems/problem.js';
 import { rulesOf, type InputClass, type Place, type Rule } from './field.js';
+import { validate } from './validate.js';
 
 /** Normalises and validates parsed JSON, or throws VALIDATION_FAILED with the fields at fault. */
 export function parseInput<T extends object>(type: InputClass<T>, json: unknown): T {
@@ -58,17 +58,17 @@ function read<T extends object>(
   const input = new type() as Record<string, unknown>;
   for (const name of Object.keys(json)) {
     if (errors.length >= MAX_FIELD_ERRORS) return undefined;
-    const rule = rules.get(name);
+    const [rule, sent] = [rules.get(name), json[name]];
     if (!rule) {
       errors.push({ pointer: pointerTo(pointer, name), message: 'is not a known field' });
-    } else if (json[name] !== null && (rule.keepsBlank || !isBlank(json[name]))) {
-      const value = rule.normalise(json[name], { pointer: `${pointer}/${name}`, errors });
+    } else if (sent !== null && (rule.keepsBlank || !isBlank(sent))) {
+      const value = rule.normalise(sent, { pointer: `${pointer}/${name}`, errors });
       if (value !== undefined) input[name] = value;
     }
   }
   if (optional && Object.keys(input).length === 0) return undefined;
 
-  for (const { property, constraints } of validateSync(input, { skipUndefinedProperties: true })) {
+  for (const { property, constraints } of validate(input)) {
     errors.push({
       pointer: `${pointer}/${property}`,
       message: Object.values(constraints ?? {}).join(),

@@ -2,6 +2,8 @@ import { hasSafePrecision } from './decimal.js';
 import type { Rule } from './field.js';
 import { isObject, pointerTo } from './parse-input.js';
 
+const NOT_ASCII = /[\u0080-\uffff]/;
+
 /** Trimmed and composed (NFC), of up to `max` code points. */
 export function text(max: number = 255): Rule {
   return {
@@ -10,7 +12,9 @@ export function text(max: number = 255): Rule {
     normalise: (value) => {
       if (typeof value !== 'string') return value;
       const trimmed = value.trim();
-      return trimmed.length > 6 * max ? trimmed : trimmed.normalize('NFC');
+      return trimmed.length > 6 * max || !NOT_ASCII.test(trimmed)
+        ? trimmed
+        : trimmed.normalize('NFC');
     },
     fault: (value) => textFault(value, max),
   };

@@ -36,7 +36,7 @@ export class OrderTokenGuard implements CanActivate {
       throw new Problem('FORBIDDEN', 'The order is not the one that the token was issued for.');
     };
     const confinement = { operation: CREATE_ORDER.name, check };
-    request.caller = { ...apiKey, deadline: request.deadline, confinement };
+    request.caller = { deadline: request.deadline, confinement, ...apiKey };
     return true;
   }
 }

@@ -149,6 +149,7 @@ async function report(
     const body = settled.details(request.id);
     return { idempotencyKey, status: settled.status, replayed: false, body, expiresAt: null };
   }
-  const { status, replayed, body, expiresAt } = settled;
+  const { replayed } = settled;
+  const { status, body, expiresAt } = settled.saved;
   return { idempotencyKey, status, replayed, body: JSON.parse(body) as Receipt, expiresAt };
 }

@@ -1,4 +1,4 @@
-import { v7 as uuid } from 'uuid';
+import { randomUUID } from 'node:crypto';
 import type { Transaction } from '../database/transaction.js';
 import type { Attempt, Operation, Result } from '../idempotency/operation.js';
 import { CancelInput } from './order.input.js';
@@ -36,7 +36,7 @@ export async function cancelOrder(
        )
        INSERT INTO events (tenant_id, order_id, type, id)
        SELECT $1, id, 'order.cancelled', $4 FROM cancelled`,
-      [tenantId, id, reason ?? null, uuid()],
+      [tenantId, id, reason ?? null, randomUUID()],
     ),
     transaction.query<ReceiptRow>(
       `SELECT ${RECEIPT_COLUMNS} FROM orders WHERE tenant_id = $1 AND id = $2`,

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { v7 as uuid } from 'uuid';
 import type { PricedOrder } from '../client/types.js';
 import type { Transaction } from '../database/transaction.js';
@@ -63,7 +64,7 @@ export async function insertOrders(
     const size = bytes + ADDED_BYTES.order + ADDED_BYTES.line * lines.length;
     return {
       id: uuid(),
-      eventId: uuid(),
+      eventId: randomUUID(),
       key,
       fingerprint,
       externalId,

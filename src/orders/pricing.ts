@@ -28,23 +28,36 @@ export function priceOrder(
     return Big(value);
   };
 
+  const noDiscount = ZERO.toFixed(decimals);
   let subtotal = ZERO;
-  const lines = order.lines.map((line, at) => {
-    const value = Big(line.quantity).times(line.unitPrice).round(decimals, Big.roundHalfUp);
-    const discount = amount(line.discount, `/lines/${at}/discount`);
-    if (!line.sku && !line.name) refuse(`/lines/${at}/sku`, 'is required where there is no name');
-    if (discount.gt(value)) refuse(`/lines/${at}/discount`, "must be at most the line's value");
-    const total = value.minus(discount);
-    subtotal = subtotal.plus(total);
-    return { ...line, discount: discount.toFixed(decimals), total: total.toFixed(decimals) };
-  });
+  const lines = order.lines.map(
+    ({ sku, name, quantity, unit, unitPrice, discount, metadata }, at) => {
+      if (!sku && !name) refuse(`/lines/${at}/sku`, 'is required where there is no name');
+      const value = Big(quantity).times(unitPrice).round(decimals, Big.roundHalfUp);
+      const off = discount && amount(discount, `/lines/${at}/discount`);
+      if (off && off.gt(value)) refuse(`/lines/${at}/discount`, "must be at most the line's value");
+      const total = off ? value.minus(off) : value;
+      subtotal = subtotal.plus(total);
+      // Field by field: spreading a line took as long as its arithmetic.
+      return {
+        sku,
+        name,
+        quantity,
+        unit,
+        unitPrice,
+        metadata,
+        discount: off ? off.toFixed(decimals) : noDiscount,
+        total: total.toFixed(decimals),
+      };
+    },
+  );
 
   const tax = amount(order.tax, '/tax');
   let total = order.pricesIncludeTax ? subtotal : subtotal.plus(tax);
   const adjustments = order.adjustments?.map((adjustment, at) => {
     const pointer = `/adjustments/${at}/amount`;
     const value = amount(adjustment.amount, pointer);
-    if (value.lt(0) && adjustment.type !== 'rounding') {
+    if (value.lt(ZERO) && adjustment.type !== 'rounding') {
       refuse(pointer, 'must not be negative; a discount is subtracted as it stands');
     }
     total = adjustment.type === 'discount' ? total.minus(value) : total.plus(value);
@@ -52,7 +65,7 @@ export function priceOrder(
   });
 
   const expected = amount(expectedTotal, '/expectedTotal');
-  if (errors.length === 0 && total.lt(0)) refuse('/adjustments', 'take the total below zero');
+  if (errors.length === 0 && total.lt(ZERO)) refuse('/adjustments', 'take the total below zero');
   if (total.gte(TOO_LARGE)) refuse('/lines', `give a total of over ${AMOUNT_DIGITS} digits`);
   if (errors.length > 0) throw Problem.invalid(errors);
 
@@ -61,13 +74,12 @@ export function priceOrder(
     const detail = `${root}/expectedTotal is ${expected.toFixed(decimals)}, but the total is ${computed}.`;
     throw new Problem('TOTAL_MISMATCH', detail, { total: computed });
   }
-  return {
-    ...order,
+  return Object.assign({}, order, {
     lines,
     adjustments,
     tax: tax.toFixed(decimals),
     pricesIncludeTax: order.pricesIncludeTax ?? false,
     subtotal: subtotal.toFixed(decimals),
     total: computed,
-  };
+  });
 }

@@ -35,6 +35,6 @@ export class ApiKeyGuard implements CanActivate {
     const id = idOfApiKey(sent);
     const apiKey = id && (await this.apiKeys.findActive(id, request.deadline));
     if (!apiKey || !timingSafeEqual(apiKey.hash, hashSecret(sent))) throw unauthenticated();
-    return { ...apiKey, deadline: request.deadline };
+    return { deadline: request.deadline, ...apiKey };
   }
 }

@@ -79,7 +79,8 @@ export async function serveToFile(args: string[], env: Env & { PORT: number }, l
   const exited = once(child, 'close').then(() => children.delete(child));
   const url = `http://127.0.0.1:${env.PORT}`;
   await eventually(() => {
-    if (!children.has(child)) throw new Error(`${args[0]} did not start: ${readFileSync(logFile, "utf8").slice(-2000)}`);
+    if (!children.has(child))
+      throw new Error(`${args[0]} did not start: ${readFileSync(logFile, 'utf8').slice(-2000)}`);
     return fetch(`${url}/health/live`, { signal: AbortSignal.timeout(1000) }).then(
       ({ status }) => status,
       () => 0,

@@ -1,0 +1,30 @@
+import pg from 'pg';
+
+/** A pipelining pg client whose statements, if sent together, leave in one packet. */
+export class Connection extends pg.Client {
+  /** Set by pg at login. */
+  declare processID: number;
+  /** Unknown until its first use. */
+  pooled: boolean | undefined;
+  private onSend: (() => void) | undefined;
+
+  override query(...args: unknown[]): never {
+    const socket = this.connection.stream;
+    socket.cork();
+    process.nextTick(() => socket.uncork());
+    this.onSend?.();
+    this.onSend = undefined;
+    return super.query(...(args as [string])) as never;
+  }
+
+  /** Resolves once the next statement has taken its place in the pipeline. */
+  nextSend(): Promise<void> {
+    return new Promise((resolve) => (this.onSend = resolve));
+  }
+
+  /** Fails whatever is waiting for the server. The pool will not lend this connection again. */
+  cut(): void {
+    void this.end();
+    this.connection.stream.destroy();
+  }
+}
