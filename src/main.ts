@@ -2,6 +2,9 @@
 import { printable } from './cli/output.js';
 import { program } from './cli/program.js';
 
+// A reader such as `head` may close the pipe early. That is no reason for a stack trace.
+process.stdout.on('error', () => (process.exitCode = 1));
+
 try {
   await program.parseAsync();
 } catch (error) {

@@ -1,18 +1,23 @@
 import { Injectable } from '@nestjs/common';
 import DataLoader from 'dataloader';
 import { Database } from '../database/database.js';
-import { until, type Deadline } from '../limits/deadline.js';
+import { after, until, type Deadline } from '../limits/deadline.js';
 import { Problem } from '../problems/problem.js';
 import { findActiveApiKeys, type ActiveApiKey } from './api-key-store.js';
 
+// One query on a dead connection must not hold up the next.
+const MAX_GATHER_MS = 10;
+
 @Injectable()
 export class ApiKeysService {
-  // Requests that arrive together share a query. Nothing is cached, and no request joins a query
-  // that began before it did, so a revocation holds at once on every instance.
+  // Requests that arrive while a query is out share the next one. Nothing is cached, and no request
+  // joins a query that began before it did, so a revocation holds at once on every instance.
   private readonly loader = new DataLoader((ids: readonly string[]) => this.load(ids), {
     cache: false,
-    batchScheduleFn: setImmediate,
+    batchScheduleFn: (send) =>
+      void until(after(MAX_GATHER_MS), this.lastQuery).then(() => setImmediate(send)),
   });
+  private lastQuery: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly database: Database) {}
 
@@ -25,7 +30,9 @@ export class ApiKeysService {
 
   private async load(ids: readonly string[]): Promise<(ActiveApiKey | null)[]> {
     const distinct = [...new Set(ids)];
-    const found = await this.database.autocommit((t) => findActiveApiKeys(t, distinct));
+    const query = this.database.autocommit((t) => findActiveApiKeys(t, distinct));
+    this.lastQuery = query.catch(() => undefined);
+    const found = await query;
     const byId = new Map(found.map((apiKey) => [apiKey.id, apiKey]));
     return ids.map((id) => byId.get(id) ?? null);
   }

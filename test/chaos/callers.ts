@@ -1,0 +1,162 @@
+// Callers with a retry loop of their own, so that the audit owes nothing to the shipped client.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Agent, request } from 'undici';
+
+export interface Intent {
+  key: string;
+  tenant: number;
+  order: object;
+  /** One entry per success. The same `expiresAt` means the same saved result. */
+  successes: { expiresAt: string; status: number; body: string }[];
+  cancel?: 'sent' | 'acknowledged';
+}
+
+export interface History {
+  intents: Intent[];
+  /** The number of attempts with each outcome. */
+  outcomes: Map<string, number>;
+  /** The event ids that each reader saw. */
+  readers: { tenant: number; seen: string[] }[];
+}
+
+const dispatcher = new Agent();
+const BATCH_SIZE = 20;
+
+export function startCallers(
+  urls: string[],
+  apiKeys: string[],
+  random: () => number,
+  lateMs: number,
+) {
+  const history: History = { intents: [], outcomes: new Map(), readers: [] };
+  const followUps = new Set<Promise<unknown>>();
+  const anyOf = <T>(items: T[]) => items[Math.floor(random() * items.length)];
+  const note = (outcome: string) =>
+    history.outcomes.set(outcome, (history.outcomes.get(outcome) ?? 0) + 1);
+  let [making, reading, giveUpAt] = [true, true, Infinity];
+
+  /** One attempt, on any instance. It gives a success, and notes every other outcome. */
+  async function attempt(tenant: number, path: string, body?: object, key?: string) {
+    try {
+      const response = await request(anyOf(urls) + path, {
+        method: body ? 'POST' : 'GET',
+        headers: {
+          authorization: `Bearer ${apiKeys[tenant]}`,
+          'content-type': 'application/json',
+          'idempotency-key': key,
+        },
+        body: JSON.stringify(body),
+        signal: AbortSignal.timeout(3000),
+        dispatcher,
+      });
+      const [status, text] = [response.statusCode, await response.body.text()];
+      note(status < 300 ? 'success' : JSON.parse(text).code);
+      return (
+        status < 300 && {
+          status,
+          body: text,
+          expiresAt: String(response.headers['idempotency-key-expires']),
+        }
+      );
+    } catch {
+      note('no answer');
+      return false;
+    }
+  }
+
+  async function persist(tryOnce: () => Promise<unknown>) {
+    while (!(await tryOnce()) && Date.now() < giveUpAt) await sleep(50 + random() * 300);
+  }
+
+  const send = (intent: Intent) =>
+    persist(async () => {
+      const success = await attempt(intent.tenant, '/orders', intent.order, intent.key);
+      return success && intent.successes.push(success);
+    });
+
+  function sendBatch(open: Intent[]) {
+    return persist(async () => {
+      const items = open.map(({ key, order }) => ({ idempotencyKey: key, order }));
+      const answer = await attempt(open[0].tenant, '/orders/batch', { items });
+      const results = answer ? JSON.parse(answer.body).results : [];
+      open = open.filter((intent, at) => {
+        const { status, body, expiresAt } = results[at] ?? {};
+        if (status >= 300) note(body.code);
+        return !(
+          status < 300 && intent.successes.push({ status, expiresAt, body: JSON.stringify(body) })
+        );
+      });
+      return open.length === 0;
+    });
+  }
+
+  async function cancel(intent: Intent) {
+    intent.cancel = 'sent';
+    const path = `/orders/${JSON.parse(intent.successes[0].body).id}/cancel`;
+    await persist(
+      async () =>
+        (await attempt(intent.tenant, path, {}, intent.key)) && (intent.cancel = 'acknowledged'),
+    );
+  }
+
+  /** Half have no externalId, and rely on the key alone. The metadata lets the audit find them. */
+  function newIntent(tenant: number): Intent {
+    const key = `intent-${history.intents.length}`;
+    const lines = [{ sku: 'A', quantity: 1 + Math.floor(random() * 9), unitPrice: '1.25' }];
+    const order = {
+      externalId: random() < 0.5 ? key : undefined,
+      currency: 'GBP',
+      lines,
+      metadata: { intent: key },
+    };
+    return history.intents[history.intents.push({ key, tenant, order, successes: [] }) - 1];
+  }
+
+  function later(delayMs: number, work: () => Promise<unknown>) {
+    const followUp = sleep(delayMs).then(work);
+    followUps.add(followUp);
+    void followUp.then(() => followUps.delete(followUp));
+  }
+
+  async function caller(tenant: number) {
+    while (making) {
+      const inBatch = random() < 0.1;
+      const intents = Array.from({ length: inBatch ? BATCH_SIZE : 1 }, () => newIntent(tenant));
+      const duplicates = intents.filter(() => random() < 0.2);
+      await Promise.all([inBatch ? sendBatch(intents) : send(intents[0]), ...duplicates.map(send)]);
+      for (const intent of intents.filter(({ successes }) => successes.length > 0)) {
+        // Some of these come before the key expires, some after, and some after it is purged.
+        if (random() < 0.1) later(random() * lateMs, () => send(intent));
+        if (random() < 0.03) later(0, () => cancel(intent));
+      }
+      await sleep(random() * 200);
+    }
+  }
+
+  async function reader(tenant: number) {
+    const seen: string[] = [];
+    history.readers.push({ tenant, seen });
+    for (let cursor = '', done = false; !done && Date.now() < giveUpAt;) {
+      const lastPass = !reading;
+      const answer = await attempt(tenant, `/events?limit=500&cursor=${cursor}`);
+      const page = answer && JSON.parse(answer.body);
+      if (page) [cursor, done] = [page.cursor, lastPass && !page.hasMore];
+      seen.push(...(page ? page.events.map(({ id }) => id) : []));
+      if (!page?.hasMore) await sleep(200);
+    }
+  }
+
+  const callers = Array.from({ length: 48 }, (_, n) => caller(n % apiKeys.length));
+  const readers = Array.from({ length: 2 * apiKeys.length }, (_, n) => reader(n % apiKeys.length));
+
+  /** Makes no new intents, and gives the open ones and the readers a while to finish. */
+  async function finish(graceMs: number) {
+    [making, giveUpAt] = [false, Date.now() + graceMs];
+    await Promise.all(callers);
+    await Promise.all(followUps);
+    [reading, giveUpAt] = [false, Date.now() + graceMs];
+    await Promise.all(readers);
+    await dispatcher.close();
+  }
+  return { history, finish };
+}
