@@ -161,11 +161,7 @@ describe('the schedule', () => {
 
   test('starts at about a second, and its default attempts span the default day', () => {
     let [attempts, ageMs] = [1, 0];
-    for (
-      let next;
-      (next = judge({ failure: 'timeout' }, attempts, ageMs)).state === 'pending';
-      attempts++
-    )
+    for (let next; (next = judge({ status: 0 }, attempts, ageMs)).state === 'pending'; attempts++)
       ageMs += next.retryInMs;
     expect(judge({ status: 500 }).retryInMs).toBeCloseTo(875, -2.5);
     expect(attempts).toBeGreaterThanOrEqual(19);

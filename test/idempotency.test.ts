@@ -14,7 +14,7 @@ const operations = [
     name: 'create_order',
     status: 201,
     event: 'order.created',
-    intent: async (_: Shop) => ({ path: '/orders', body: ORDER, other: order({ note: 'other' }) }),
+    intent: async () => ({ path: '/orders', body: ORDER, other: order({ note: 'other' }) }),
   },
   {
     name: 'cancel_order',

@@ -41,7 +41,7 @@ test('createdFrom is inclusive and createdTo exclusive', async () => {
     ]);
     made.push(id);
   }
-  const range = { createdFrom: '2027-01-02T01:00:00+01:00', createdTo: '2027-01-04T00:00:00Z' };
+  const range = { createdFrom: '2027-01-02T01:00:00 01:00', createdTo: '2027-01-04T00:00:00Z' };
   expect(await allPages(shop, { ...range, limit: 1 })).toEqual([[made[2]], [made[1]]]);
   expect(await allPages(shop, { ...range, externalId: ' 1' })).toEqual([[made[1]]]);
   expect(await allPages(shop, { ...range, externalId: 3 })).toEqual([[]]);

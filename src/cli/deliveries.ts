@@ -3,6 +3,7 @@ import {
   Delivery,
   DeliveryAttempt,
   STATES,
+  summarise,
   type DeliveryState,
 } from '../deliveries/delivery.entity.js';
 import {
@@ -64,21 +65,6 @@ export async function resolve(id: string, format: Format): Promise<void> {
     return getDelivery(transaction, id);
   });
   report(format, summarise(resolved));
-}
-
-export function summarise(delivery: Delivery): object {
-  const { id, type, orderId, state, attempts, createdAt, completedAt, dueAt } = delivery;
-  const nextAttemptAt = state === 'pending' ? dueAt : null;
-  return {
-    id,
-    type,
-    orderId,
-    state,
-    attemptCount: attempts,
-    createdAt,
-    nextAttemptAt,
-    completedAt,
-  };
 }
 
 async function attemptsOf({ manager }: Transaction, { tenantId, id }: Delivery): Promise<object[]> {

@@ -23,6 +23,16 @@ export interface FinishedAttempt {
 export const RESTART: string = `state = 'pending', completed_at = NULL, due_at = now(),
   budget_attempts = 0, budget_started_at = NULL`;
 
+/**
+ * SQL from FROM on, for what may be sent now. Where `after_id` has no row, that event was before
+ * the ERP's time, or has been completed and purged.
+ */
+export const dueDeliveries = (tenantId: string): string => `
+  FROM deliveries due WHERE tenant_id = ${tenantId} AND state = 'pending' AND due_at <= now()
+    AND coalesce((SELECT state FROM deliveries WHERE tenant_id = ${tenantId} AND id = due.after_id),
+                 'completed') = 'completed'
+  ORDER BY due_at`;
+
 /** Makes deliveries of the next events in the feed. The caller holds the ERP's turn. */
 export async function enqueueEvents(
   transaction: Transaction,
@@ -66,12 +76,7 @@ export function startAttempts(
          budget_started_at = coalesce(budget_started_at, now()),
          due_at = clock_timestamp() + $3 * interval '1 ms'
        WHERE ctid = ANY (ARRAY(
-         SELECT ctid FROM deliveries due
-         WHERE tenant_id = $1 AND state = 'pending' AND due_at <= now()
-           -- With no row, the earlier event was before the ERP's time, or is completed and purged.
-           AND coalesce((SELECT state FROM deliveries WHERE tenant_id = $1 AND id = due.after_id),
-                        'completed') = 'completed'
-         ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED))
+         SELECT ctid ${dueDeliveries('$1')} LIMIT $2 FOR UPDATE SKIP LOCKED))
        RETURNING id, type, order_id AS "orderId", attempts AS number,
          gen_random_uuid() AS "requestId", budget_attempts AS "budgetAttempts",
          (extract(epoch FROM now() - budget_started_at) * 1000)::float8 AS "budgetAgeMs"

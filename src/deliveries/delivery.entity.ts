@@ -31,3 +31,19 @@ export class DeliveryAttempt {
   @Column('timestamptz', { name: 'started_at' }) startedAt!: Date;
   @Column('text', { nullable: true }) result!: string | null;
 }
+
+/** A delivery as the commands show it. */
+export function summarise(delivery: Delivery): object {
+  const { id, type, orderId, state, attempts, createdAt, completedAt, dueAt } = delivery;
+  const nextAttemptAt = state === 'pending' ? dueAt : null;
+  return {
+    id,
+    type,
+    orderId,
+    state,
+    attemptCount: attempts,
+    createdAt,
+    nextAttemptAt,
+    completedAt,
+  };
+}

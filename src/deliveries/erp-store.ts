@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Database } from '../database/database.js';
 import type { Transaction } from '../database/transaction.js';
 import { LAST_POSITION, numberEvents } from '../events/number-events.js';
+import { dueDeliveries } from './delivery-queue.js';
 import { Delivery } from './delivery.entity.js';
 import { Erp } from './erp.entity.js';
 
@@ -45,8 +46,7 @@ export async function removeErp(
 export async function findTenantsWithWork(transaction: Transaction): Promise<string[]> {
   const rows = await transaction.query<{ tenant_id: string }>(
     `SELECT tenant_id FROM erps WHERE paused_until <= now() AND coalesce(
-       (SELECT true FROM deliveries WHERE tenant_id = erps.tenant_id AND state = 'pending'
-          AND due_at <= now() ORDER BY due_at LIMIT 1),
+       (SELECT true ${dueDeliveries('erps.tenant_id')} LIMIT 1),
        (SELECT true FROM events WHERE tenant_id = erps.tenant_id AND position > erps.position
           ORDER BY position LIMIT 1),
        (SELECT true FROM events WHERE tenant_id = erps.tenant_id AND position IS NULL

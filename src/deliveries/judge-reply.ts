@@ -12,8 +12,8 @@ export function judgeReply(
   reply: Reply,
   budget: Pick<Settings, 'deliveryMaxAttempts' | 'deliveryMaxAgeSeconds'>,
 ): FinishedAttempt {
-  const { status = 0, retryAfter = undefined } = 'status' in reply ? reply : {};
-  const result = 'status' in reply ? `HTTP ${status}` : reply.failure;
+  const { status, retryAfter, failure } = reply;
+  const result = failure ?? `HTTP ${status}`;
   const attempt = { id, number, result, retryInMs: 0 };
   if (status >= 200 && status < 300) return { ...attempt, state: 'completed' };
   const curable = status === 0 || status >= 500 || [408, 409, 429].includes(status);

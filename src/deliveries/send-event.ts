@@ -5,7 +5,12 @@ import { VERSION } from '../config/version.js';
 import type { StartedAttempt } from './delivery-queue.js';
 import type { Erp } from './erp.entity.js';
 
-export type Reply = { status: number; retryAfter: string | undefined } | { failure: string };
+export interface Reply {
+  /** 0 if there was no answer. `failure` then says why. */
+  status: number;
+  retryAfter?: string | undefined;
+  failure?: string;
+}
 
 const MAX_RESPONSE_BYTES = 64 * 1024;
 // Follows no redirect. The signal below is the one time limit.
@@ -38,6 +43,6 @@ export async function sendEvent(
     return { status: response.statusCode, retryAfter: response.headers['retry-after']?.toString() };
   } catch (error) {
     const { code = 'network error' } = error as NodeJS.ErrnoException;
-    return { failure: signal.aborted ? 'timeout' : code };
+    return { status: 0, failure: signal.aborted ? 'timeout' : code };
   }
 }

@@ -8,6 +8,8 @@ export function configureServer(server: Server, timeoutMs: number): void {
   server.headersTimeout = timeoutMs;
   // Routes answer a slow body at their deadline. This ends one that trickles on after the answer.
   server.requestTimeout = timeoutMs + 2000;
+  // For a caller that never reads its answer.
+  server.timeout = timeoutMs + 30_000;
   // Longer than the minute for which load balancers keep an idle connection.
   server.keepAliveTimeout = 65_000;
   Object.assign(server, { connectionsCheckingInterval: 500, requireHostHeader: false });

@@ -12,17 +12,66 @@ const uploads = new Allowance();
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /**
- * Reads a request's JSON; no body is `{}`. Routes call this after authentication, which a global
- * body parser would precede, so a stranger's upload is never held in memory.
+ * Hands a request's JSON to `use`; no body is `{}`. Until that returns, the body counts against
+ * its tenant. Routes call this after authentication, which a global body parser would precede, so
+ * a stranger's upload is never held in memory.
  */
-export async function readJson(
-  request: Request,
-  tenantId: string,
+export async function readJson<T>(
+  request: Request & { caller: { tenantId: string } },
+  use: (json: unknown) => T | Promise<T>,
   maxBytes: number = MAX_BODY_BYTES,
-): Promise<unknown> {
-  const bytes = await receive(request, tenantId, maxBytes);
+): Promise<T> {
+  const giveBacks: (() => void)[] = [];
+  const admit = (bytes: number): boolean => {
+    const giveBack = uploads.take(request.caller.tenantId, bytes);
+    if (giveBack) giveBacks.push(giveBack);
+    return giveBack !== undefined;
+  };
+  try {
+    return await use(parse(request, await receive(request, maxBytes, admit), maxBytes));
+  } finally {
+    for (const giveBack of giveBacks) giveBack();
+  }
+}
+
+export function tooLarge(maxBytes: number): Problem {
+  return new Problem('PAYLOAD_TOO_LARGE', `The body is larger than ${maxBytes / 2 ** 20} MiB.`);
+}
+
+async function receive(
+  request: Request,
+  maxBytes: number,
+  admit: (bytes: number) => boolean,
+): Promise<Buffer> {
+  if (Number(request.headers['content-length']) > maxBytes) throw tooLarge(maxBytes);
+  const chunks: Buffer[] = [];
+  let size = 0;
+
+  const ended = new Promise<true>((resolve, reject) => {
+    const cutOff = (): void => reject(new Problem('MALFORMED_REQUEST', 'The body was cut off.'));
+    if (request.destroyed) return cutOff();
+    request.on('error', cutOff).on('end', () => resolve(true));
+    request.on('data', (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > maxBytes) return reject(tooLarge(maxBytes));
+      if (size <= UNCOUNTED_BYTES || admit(chunk.length)) chunks.push(chunk);
+      else reject(new Problem('TOO_MANY_REQUESTS', 'This tenant has too much input under way.'));
+    });
+  });
+  try {
+    if (await until(request.deadline, ended)) return Buffer.concat(chunks);
+    request.res.setHeader('Connection', 'close');
+    throw Problem.unavailable('The body did not arrive in time.');
+  } finally {
+    // What is left of a refused body flows on unread, so that the sender gets to see the answer.
+    request.removeAllListeners('data');
+    chunks.length = 0;
+  }
+}
+
+function parse({ headers }: Request, bytes: Buffer, maxBytes: number): unknown {
   if (bytes.length === 0) return {};
-  const { 'content-type': type = '', 'content-encoding': encoding = 'identity' } = request.headers;
+  const { 'content-type': type = '', 'content-encoding': encoding = 'identity' } = headers;
   if (!/^application\/json\s*(;|$)/i.test(type) || encoding.toLowerCase() !== 'identity') {
     throw new Problem(
       'UNSUPPORTED_MEDIA_TYPE',
@@ -35,42 +84,5 @@ export async function readJson(
   } catch (error) {
     const reason = error instanceof SyntaxError ? `JSON: ${error.message}` : 'UTF-8';
     throw new Problem('MALFORMED_REQUEST', `The body is not valid ${reason}.`);
-  }
-}
-
-export function tooLarge(maxBytes: number): Problem {
-  return new Problem('PAYLOAD_TOO_LARGE', `The body is larger than ${maxBytes / 2 ** 20} MiB.`);
-}
-
-async function receive(request: Request, tenantId: string, maxBytes: number): Promise<Buffer> {
-  if (Number(request.headers['content-length']) > maxBytes) throw tooLarge(maxBytes);
-  const chunks: Buffer[] = [];
-  const giveBacks: (() => void)[] = [];
-  let size = 0;
-
-  const ended = new Promise<true>((resolve, reject) => {
-    const cutOff = (): void => reject(new Problem('MALFORMED_REQUEST', 'The body was cut off.'));
-    if (request.destroyed) return cutOff();
-    request.on('error', cutOff).on('end', () => resolve(true));
-    request.on('data', (chunk: Buffer) => {
-      size += chunk.length;
-      if (size > maxBytes) return reject(tooLarge(maxBytes));
-      if (size > UNCOUNTED_BYTES) {
-        const giveBack = uploads.take(tenantId, chunk.length);
-        if (!giveBack) return reject(new Problem('TOO_MANY_REQUESTS', 'Too many uploads at once.'));
-        giveBacks.push(giveBack);
-      }
-      chunks.push(chunk);
-    });
-  });
-  try {
-    if (await until(request.deadline, ended)) return Buffer.concat(chunks);
-    request.res.setHeader('Connection', 'close');
-    throw Problem.unavailable('The body did not arrive in time.');
-  } finally {
-    // What is left of a refused body flows on unread, so that the sender gets to see the answer.
-    request.removeAllListeners('data');
-    chunks.length = 0;
-    for (const giveBack of giveBacks) giveBack();
   }
 }

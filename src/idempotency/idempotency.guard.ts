@@ -27,8 +27,9 @@ export class IdempotencyGuard implements CanActivate {
     const request = context.switchToHttp().getRequest<IdempotentRequest>();
     const operation = this.reflector.get(RunsOperation, context.getHandler());
     const key = keyOfRequest(request);
-    const json = await readJson(request, request.caller.tenantId);
-    request.attempt = prepareAttempt(operation, request.caller, key, json, request.params);
+    request.attempt = await readJson(request, (json) =>
+      prepareAttempt(operation, request.caller, key, json, request.params),
+    );
     return true;
   }
 }

@@ -121,9 +121,13 @@ export class IdempotencyService implements BeforeApplicationShutdown {
   }
 
   private async tryOnce(attempt: Attempt, handler: Handler): Promise<Outcome> {
-    let settle!: Member['settle'];
-    const outcome = new Promise<Outcome>((resolve) => (settle = resolve));
-    const member: Member = { attempt, handler, settle };
+    let resolve!: (outcome: Outcome) => void;
+    const outcome = new Promise<Outcome>((resolver) => (resolve = resolver));
+    const settle = (first: Outcome): void => {
+      member.settled = true;
+      resolve(first);
+    };
+    const member: Member = { attempt, handler, settle, settled: false };
 
     const enqueue = async (): Promise<void> => {
       this.queue.add(member);

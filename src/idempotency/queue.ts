@@ -1,7 +1,7 @@
 import { Histogram } from 'prom-client';
 import type { Database } from '../database/database.js';
 import { isUnavailable } from '../database/failures.js';
-import { msUntil } from '../limits/deadline.js';
+
 import { Problem } from '../problems/problem.js';
 import { scopeOf } from './operation.js';
 import type { Member } from './run-transaction.js';
@@ -63,10 +63,7 @@ export class Queue {
   }
 
   private async runSet(set: Member[]): Promise<void> {
-    for (const member of set) {
-      if (msUntil(member.attempt.deadline) === 0) member.settle(Problem.timedOut());
-    }
-    const members = set.filter(({ attempt }) => msUntil(attempt.deadline) > 0);
+    const members = set.filter(({ settled }) => !settled);
     if (members.length === 0) return;
     setSizes.observe(members.length);
     try {

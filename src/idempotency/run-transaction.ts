@@ -11,6 +11,7 @@ export interface Member {
   handler: Handler;
   /** The first outcome counts. */
   settle: (outcome: Outcome) => void;
+  settled: boolean;
 }
 
 /**

@@ -26,7 +26,7 @@ export async function* importOrders(
       isItem(entry) ? resultOf(entry, intents.shift()) : entry,
     );
     const sent = results.filter((_, at) => isItem(batch[at] as Item));
-    halted ||= sent.length > 1 && sent.every(({ state }) => state === 'unresolved');
+    halted ||= sent.length > 0 && sent.every(({ state }) => state === 'unresolved');
     return results;
   };
 

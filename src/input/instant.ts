@@ -11,6 +11,12 @@ export const instant: Rule = {
       : 'must be a real date and time from 1900 to 9999 with an offset, such as 2027-01-02T09:15:00Z',
 };
 
+/** In a query, an offset's `+` that was typed without escaping arrives as a space. */
+export const instantInQuery: Rule = {
+  ...instant,
+  normalise: (value) => toUtc(String(value).replace(/(?<=\d) (?=\d\d:\d\d$)/, '+')) ?? value,
+};
+
 function toUtc(value: unknown): string | undefined {
   if (typeof value !== 'string') return undefined;
   const text = value.trim().toUpperCase().replace(' ', 'T');

@@ -37,7 +37,7 @@ export class OrderTokensController {
   @ApiJson(201, 'A bearer token for POST /orders.', objectOf({ token: STRING, expiresAt: TIME }))
   async createOrderToken(@Req() request: CallerRequest): Promise<OrderToken> {
     const { caller } = request;
-    const input = parseInput(TokenInput, await readJson(request, caller.tenantId));
+    const input = await readJson(request, (json) => parseInput(TokenInput, json));
     const { idempotencyKey: key, order, expiresInSeconds = DEFAULT_SECONDS } = input;
     // Without one, the shopper could order again with another note once the key had expired.
     if (order.externalId === undefined) {

@@ -1,4 +1,5 @@
 import { createHmac } from 'node:crypto';
+import type { OrderContent } from '../client/types.js';
 import { fingerprintOf } from '../idempotency/fingerprint.js';
 import { rulesOf } from '../input/field.js';
 import { AddressInput, type OrderInput } from '../orders/order.input.js';
@@ -32,7 +33,7 @@ export function meetsTerms(order: OrderInput, { fixed, digest }: Terms, secret: 
 }
 
 /** Covers all but what the shopper was free to add, so a field that is new to orders is covered. */
-function digestOf(order: OrderInput, fixed: string[], secret: Buffer): string {
+function digestOf(order: OrderContent, fixed: string[], secret: Buffer): string {
   const covered: Record<string, unknown> = { ...order, expectedTotal: undefined };
   if (!fixed.includes('note')) covered['note'] = undefined;
   for (const [group, names] of SHOPPER_FIELDS) {

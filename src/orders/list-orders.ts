@@ -1,7 +1,7 @@
 import type { OrderPage, OrderStatus } from '../client/types.js';
 import type { Transaction } from '../database/transaction.js';
 import { Field } from '../input/field.js';
-import { instant } from '../input/instant.js';
+import { instantInQuery } from '../input/instant.js';
 import { identifier, oneOf } from '../input/text.js';
 import { byExternalId } from './lookups.js';
 import { cursorInvalid, cutPage, DEFAULT_LIMIT, PageQuery } from './page.js';
@@ -14,8 +14,8 @@ export class OrderQuery extends PageQuery {
   // A blank one is refused: as no filter, it would pass off the newest order as the one asked for.
   @Field({ ...identifier(128), keepsBlank: true }) externalId?: string;
   @Field(oneOf(STATUSES)) status?: OrderStatus;
-  @Field(instant, { description: 'Inclusive. Write a `+` as `%2B`.' }) createdFrom?: string;
-  @Field(instant, { description: 'Exclusive.' }) createdTo?: string;
+  @Field(instantInQuery, { description: 'Inclusive.' }) createdFrom?: string;
+  @Field(instantInQuery, { description: 'Exclusive.' }) createdTo?: string;
 }
 
 // Both take: tenant, statuses, from, and the time and id to stay below.

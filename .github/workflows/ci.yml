@@ -1,0 +1,18 @@
+name: CI
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      matrix:
+        node: [20, 24]
+    # Debian, whose chromium is a real package. An init process reaps the servers that tests kill.
+    container:
+      image: node:${{ matrix.node }}-bookworm
+      options: --init
+    steps:
+      - uses: actions/checkout@v4
+      - run: bash .ci/run

@@ -1,0 +1,216 @@
+// npm run bench:scale: order-once against itself, on large data and on its other paths.
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createWriteStream } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { cliJson, eventually, launch, MAIN, residentMiB } from '../test/support/processes.js';
+import { startRig } from '../test/support/rig.js';
+import { flood } from './flood.js';
+import { load, median, type Round, type Shot } from './load.js';
+import { batch, headersOf, sampleOrders, single } from './orders.js';
+
+const rig = await startRig(2);
+const [{ apiKey, tenant }, other] = rig.tenants;
+const small = sampleOrders(3);
+const show = (name: string, value: number, unit: string) =>
+  console.log(name.padEnd(58), `${value >= 100 ? Math.round(value) : value.toFixed(2)} ${unit}`);
+
+async function start(name: string, flags: string[] = []) {
+  const database = await rig.database(name);
+  const env = { DATABASE_URL: database.url, PURGE_CRON: 'off' };
+  const service = await rig.serve(env, [...flags, MAIN, 'serve']);
+  const get = async (path: string) =>
+    (await fetch(service.url + path, { headers: headersOf(apiKey) })).json();
+  const create = (seconds = 2, bearer = apiKey) =>
+    load(service.url, 64, seconds, () => single(bearer, small));
+  await create(4, other.apiKey);
+  return { ...service, sql: database.sql, env, get, create };
+}
+
+/** The median rate of `a` over that of `b`, in alternating rounds after one to warm up. */
+async function ratio(a: () => Promise<Round>, b: () => Promise<Round>) {
+  const rounds: Round[][] = [];
+  while (rounds.length < 8) rounds.push([await a(), await b()]);
+  const rate = (side: number) => median(rounds.slice(1).map((round) => round[side].perSecond));
+  return rate(0) / rate(1);
+}
+
+async function timed(work: () => Promise<unknown>) {
+  const startedAt = performance.now();
+  await work();
+  return (performance.now() - startedAt) / 1000;
+}
+
+const parts = {
+  async sizes() {
+    const { url } = await start('sizes');
+    const cost = async (lines: number) => {
+      const make = sampleOrders(lines, 10);
+      await load(url, 1, 2, () => single(apiKey, make));
+      return (await load(url, 1, 3, () => single(apiKey, make))).p50Ms;
+    };
+    for (const lines of [3, 200, 2000])
+      show(`one order of ${lines} lines`, await cost(lines), 'ms');
+  },
+
+  async tokens() {
+    const { url, create } = await start('tokens');
+    const byToken = async () => {
+      const shots: Shot[] = [];
+      const issue = async () => {
+        while (shots.length < 6000) {
+          const shot = single(apiKey, small);
+          const body = `{"idempotencyKey":"${shot.headers['idempotency-key']}","order":${shot.body}}`;
+          const answer = await fetch(`${url}/order-tokens`, {
+            method: 'POST',
+            headers: headersOf(apiKey),
+            body,
+          });
+          shots.push({
+            ...shot,
+            headers: { ...shot.headers, ...headersOf((await answer.json()).token) },
+          });
+        }
+      };
+      await Promise.all(Array.from({ length: 16 }, issue));
+      return load(url, 64, 2, () => shots.pop());
+    };
+    show('create by token, over by API key', await ratio(byToken, create), '×');
+  },
+
+  async deliveries() {
+    const { url, env, sql, create } = await start('deliveries');
+    let left = 300;
+    await load(url, 4, 60, () => (left-- > 0 ? batch(apiKey, small) : undefined));
+    const arrivals: number[] = [];
+    const erp = createServer((request, response) => {
+      arrivals.push(performance.now());
+      request.resume().on('end', () => response.end());
+    });
+    await once(erp.listen(0, '127.0.0.1'), 'listening');
+    const target = `http://127.0.0.1:${(erp.address() as AddressInfo).port}`;
+    await cliJson(['erp', 'set', tenant, '--url', target, '--from-start'], env);
+    await eventually(() => arrivals.length >= 30_000, 120_000);
+    show(
+      'delivering a backlog of 30,000 events',
+      30e6 / (arrivals.at(-1)! - arrivals[0]),
+      'a second',
+    );
+    await eventually(
+      async () => (await sql(`SELECT FROM deliveries WHERE state <> 'completed'`)).length === 0,
+    );
+
+    erp.close().closeAllConnections();
+    const withoutErp = await start('no-erp');
+    show('create with the ERP down, over with no ERP', await ratio(create, withoutErp.create), '×');
+  },
+
+  async import() {
+    const { url } = await start('import');
+    const file = join(rig.folder, 'orders.jsonl');
+    const stream = createWriteStream(file);
+    for (let n = 0; n < 200_000; n++) stream.write(`${small(randomUUID())}\n`);
+    await once(stream.end(), 'close');
+    const batches = async () => (await load(url, 4, 8, () => batch(apiKey, small))).perSecond;
+
+    const before = await batches();
+    const run = launch([MAIN, 'import', file, '--url', url, '--json'], {
+      ORDER_ONCE_API_KEY: apiKey,
+    });
+    let peak = 0;
+    const watch = setInterval(() => (peak = Math.max(peak, residentMiB(run.child))), 1000);
+    const rate = 200_000 / (await timed(() => run.exited));
+    clearInterval(watch);
+    if (JSON.parse(run.output.stdout).created !== 200_000) throw new Error(run.output.stderr);
+    show('importing 200,000 orders', rate, 'a second');
+    show(
+      '  over the batch workload, before and after it',
+      rate / ((before + (await batches())) / 2),
+      '×',
+    );
+    show('  peak resident memory', peak, 'MiB');
+  },
+
+  async million() {
+    const { url, env, sql, get, create } = await start('million');
+    let left = 10_000;
+    await load(url, 4, 900, () => (left-- > 0 ? batch(apiKey, small) : undefined));
+    await sql('VACUUM ANALYZE');
+    await sql('CHECKPOINT');
+    const empty = await start('empty');
+    show('create on a million orders, over on none', await ratio(create, empty.create), '×');
+
+    const rows = await sql(
+      `SELECT id, external_id, created_at FROM orders TABLESAMPLE SYSTEM (1) WHERE tenant_id = $1`,
+      [rig.tenants[0].id],
+    );
+    const any = () => rows[Math.floor(Math.random() * rows.length)];
+    const cancels = rows
+      .slice(0, 200)
+      .map(({ id }) => ({ ...single(apiKey, () => '{}'), path: `/orders/${id}/cancel` }));
+    show('POST /orders/{id}/cancel', (await load(url, 1, 10, () => cancels.pop())).p50Ms, 'ms');
+    const reads = {
+      '/orders/{id}': () => `/orders/${any().id}`,
+      '/orders': () => '/orders',
+      '/orders?limit=1000': () => '/orders?limit=1000',
+      '/orders?externalId': () => `/orders?externalId=${any().external_id}`,
+      '/orders?status=received': () => '/orders?status=received',
+      '/orders?status=cancelled': () => '/orders?status=cancelled',
+      '/orders?createdFrom': () => `/orders?createdFrom=${any().created_at.toISOString()}`,
+      '/orders?createdTo': () => `/orders?createdTo=${any().created_at.toISOString()}`,
+      '/orders?cursor, at any depth': () => `/orders?cursor=${any().id}`,
+      '/operations/create_order?key': () => `/operations/create_order?key=${any().external_id}`,
+    };
+    for (const [name, path] of Object.entries(reads)) {
+      show(
+        `GET ${name}`,
+        (await load(url, 1, 2, () => ({ path: path(), headers: headersOf(apiKey) }))).p50Ms,
+        'ms',
+      );
+    }
+
+    let [page, events] = [{ cursor: '', hasMore: true, events: [] }, 0];
+    const nextPage = async () => (page = await get(`/events?limit=1000&cursor=${page.cursor}`));
+    show('first 1,000 events of a backlog of a million', 1000 * (await timed(nextPage)), 'ms');
+    const draining = await timed(async () => {
+      while (page.hasMore) events += (await nextPage()).events.length;
+    });
+    show('reading the rest of that backlog', events / draining, 'a second');
+
+    await sql(`UPDATE idempotency_keys SET expires_at = expires_at - interval '8 days'`);
+    await sql('VACUUM ANALYZE idempotency_keys');
+    let [deleted, purging] = [0, true];
+    const orders = load(url, 16, 300, () => (purging ? single(apiKey, small) : undefined));
+    await sleep(500);
+    const seconds = await timed(async () => ({ deleted } = await cliJson(['purge'], env)));
+    purging = false;
+    show(`purging ${deleted.toLocaleString('en')} keys under load`, deleted / seconds, 'a second');
+    show('  orders meanwhile, none failed', (await orders).perSecond, 'a second');
+  },
+
+  async flood() {
+    const { url, child } = await start('flood', ['--max-old-space-size=512']);
+    let peak = 0;
+    const watch = setInterval(() => (peak = Math.max(peak, residentMiB(child))), 500);
+    const [refusals, orders] = await Promise.all([
+      flood(url, apiKey, 15),
+      load(url, 4, 15, () => single(apiKey, small)),
+    ]);
+    clearInterval(watch);
+    for (const [kind, { count, statuses, p50Ms }] of refusals)
+      show(`${kind}: ${count} got ${[...statuses].join(', ')}`, p50Ms, 'ms');
+    show('  ordinary orders meanwhile, none failed', orders.p50Ms, 'ms');
+    show('  their p99', orders.p99Ms, 'ms');
+    show('  peak resident memory', peak, 'MiB');
+  },
+};
+
+try {
+  console.log(rig.machine);
+  for (const name of process.argv[2]?.split(',') ?? Object.keys(parts)) await parts[name]();
+} finally {
+  await rig.stop();
+}
