@@ -48,9 +48,7 @@ export async function run(path: string, options: Format & { url: string }): Prom
 
   if (counts.rejected + counts.unresolved > 0) {
     const advice = counts.unresolved > 0 ? 'run it again to resume' : 'fix them and run it again';
-    throw new Error(
-      `${counts.rejected} lines rejected and ${counts.unresolved} unresolved; ${advice}`,
-    );
+    throw new Error(`Some lines did not get in; ${advice}`);
   }
 }
 
@@ -78,9 +76,10 @@ function textWriter(): Writer {
   let range: (LineResult & { last: number }) | undefined;
   const flush = (): string => {
     if (!range) return '';
-    const { line, last, state, code, detail = '' } = range;
+    const { line, last, state, code, detail = '', errors } = range;
+    const reason = errors?.map((error) => `${error.pointer} ${error.message}`).join('; ') ?? detail;
     const lines = last > line ? `lines ${line} to ${last}` : `line ${line}`;
-    return `${lines}: ${state}, ${code}: ${printable(detail)}\n`;
+    return `${lines}: ${state}, ${code}: ${printable(reason)}\n`;
   };
   return {
     problem(result) {

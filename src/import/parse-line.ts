@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { isKey, KEY_RULE, toJson } from '../client/intent.js';
-import type { ProblemCode } from '../problems/problem.js';
+import type { FieldError, ProblemCode } from '../problems/problem.js';
 import type { RawLine } from './read-lines.js';
 
 export interface Item {
@@ -16,7 +16,7 @@ export interface LineResult {
   state: 'created' | 'existing' | 'rejected' | 'unresolved';
   code?: string;
   detail?: string;
-  errors?: object[];
+  errors?: FieldError[];
 }
 
 type Json = Record<string, unknown>;
