@@ -66,6 +66,7 @@ describe('the decision to retry', () => {
       150, 300, 600, 7500,
     ]);
     expect(after({ status: 0 }, { random: 1 }).delayMs).toBe(200);
+    expect(after({ status: 401, code: 'TOKEN_EXPIRED' }, { canRenewToken: true }).delayMs).toBe(0);
     const told = (retryAfter: string) => after({ status: 503, retryAfter });
     expect(
       [told('3'), told('Thu, 01 Jan 1970 00:00:05 GMT'), told('soon')].map(

@@ -98,6 +98,14 @@ test('a body that is not UTF-8 JSON of a sane size and shape is refused', async 
   expect(outcome(await shop.create('k', brackets.padEnd(2 ** 21)))).toBe('201');
 });
 
+test('a caller that is refused while it still sends gets to read the refusal', async () => {
+  const body = ' '.repeat(2 ** 24);
+  expect(outcome(await stack.shop().create('k', body))).toBe('413 PAYLOAD_TOO_LARGE');
+  expect(outcome(await caller(stack.service.url, 'nobody').create('k', body))).toBe(
+    '401 UNAUTHENTICATED',
+  );
+});
+
 test('a wrong secret under a real key id is refused', async () => {
   const { apiKey } = stack.shop();
   const answer = await caller(stack.service.url, `${apiKey}0`).get('/orders');

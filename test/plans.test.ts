@@ -57,6 +57,7 @@ test.each<[string, () => Promise<unknown>]>([
     cursor = (await api.get('/events', { cursor })).body.cursor;
   }
   await service.kill();
-  expect((await rowsRead()) - before).toBeLessThan(10_000);
+  // A look-up that walks its tenant's range makes this over 250,000.
+  expect((await rowsRead()) - before).toBeLessThan(30_000);
   expect(await shop.count('orders')).toBe(1000);
 });

@@ -53,7 +53,8 @@ export function decide(reply: Reply, situation: Situation, policy: RetryPolicy):
 
   const renew = code === 'TOKEN_EXPIRED' && situation.canRenewToken;
   if (renew || (code ? RETRY_CODES.includes(code) : RETRY_STATUSES.includes(status))) {
-    const delayMs = retryDelayMs({ number: attempts, retryAfter, now, random }, policy);
+    // A fresh token is all that was missing, so there is nothing to wait for.
+    const delayMs = renew ? 0 : retryDelayMs({ number: attempts, retryAfter, now, random }, policy);
     const spent = attempts >= policy.maxAttempts || elapsedMs + delayMs >= policy.maxTotalMs;
     return spent ? { state: 'unresolved' } : { state: 'pending', delayMs };
   }

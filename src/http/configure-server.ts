@@ -6,7 +6,7 @@ import { Problem } from '../problems/problem.js';
 /** Bounds the waits of node:http, and gives its own refusals problem details. */
 export function configureServer(server: Server, timeoutMs: number): void {
   server.headersTimeout = timeoutMs;
-  // Routes answer a slow body at their deadline. This ends one that trickles on after the answer.
+  // Routes answer a slow body at their deadline. This is for one that no route reads.
   server.requestTimeout = timeoutMs + 2000;
   // For a caller that never reads its answer.
   server.timeout = timeoutMs + 30_000;

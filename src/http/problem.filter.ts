@@ -1,4 +1,6 @@
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import { finished } from 'node:stream/promises';
+import { until } from '../limits/deadline.js';
 import { log } from '../logging/log.js';
 import { Problem } from '../problems/problem.js';
 import type { Request } from './request.js';
@@ -17,7 +19,17 @@ export class ProblemFilter implements ExceptionFilter {
     response.setHeader('Content-Type', 'application/problem+json');
     if (problem.retryAfter) response.setHeader('Retry-After', problem.retryAfter);
     if (problem.status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
-    response.end(JSON.stringify(problem.details(request.id)));
+    const body = JSON.stringify(problem.details(request.id));
+    response.setHeader('Content-Length', Buffer.byteLength(body));
+    if (request.complete) return void response.end(body);
+
+    // Closing on a caller who is still sending resets the connection, and they never see this
+    // answer. So it goes out now, and the exchange ends when their body has, or their time.
+    response.write(body);
+    const sent = finished(request.resume()).catch(() => undefined);
+    void until(request.deadline, sent).then(() =>
+      response.end(() => request.complete || request.socket.destroy()),
+    );
   }
 
   protected record(request: Request, { status, code, cause }: Problem): void {

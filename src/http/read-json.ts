@@ -63,7 +63,7 @@ async function receive(
     request.res.setHeader('Connection', 'close');
     throw Problem.unavailable('The body did not arrive in time.');
   } finally {
-    // What is left of a refused body flows on unread, so that the sender gets to see the answer.
+    // What is left of a refused body flows on unread.
     request.removeAllListeners('data');
     chunks.length = 0;
   }

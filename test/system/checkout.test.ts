@@ -1,7 +1,13 @@
 import getPort from 'get-port';
 import { existsSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
-import { chromium, type Browser, type BrowserContext, type Page } from 'playwright-core';
+import {
+  chromium,
+  type Browser,
+  type BrowserContext,
+  type Page,
+  type Route,
+} from 'playwright-core';
 import { eventually, launch } from '../support/processes.js';
 import { useStack } from '../support/stack.js';
 
@@ -123,12 +129,17 @@ test('going offline and back makes one order', async () => {
 });
 
 test('a token that expires after the commit is renewed, under the same key', async () => {
-  const { shop, openTab, expectConfirmed } = await visit({ tokenSeconds: 1 });
-  const [page, restore] = [await openTab(), await loseAnswers()];
+  const { shop, openTab, expectConfirmed } = await visit({ tokenSeconds: 2 });
+  const page = await openTab();
+  const loseOnceExpired = async (route: Route) => {
+    await eventually(async () => (await route.fetch()).status() === 401);
+    await route.abort();
+  };
+  await context.route('**/orders', loseOnceExpired, { times: 1 });
+  const refused = page.waitForResponse((response) => response.status() === 401);
   await button(page).click();
-  await eventually(() => stack.service.output.stdout.includes('TOKEN_EXPIRED'));
+  await refused;
   expect(await shop.count('orders')).toBe(1);
-  await restore();
   await expectConfirmed(page);
 });
 
