@@ -30,9 +30,10 @@ export async function startService(
   // A hook, not middleware: the router refuses a malformed URL before any middleware runs.
   adapter.setOnRequestHook(beginRequest(settings.requestTimeoutMs) as never);
   const app = await NestFactory.create(root, adapter, options);
-  const drain = new Drain();
+  const server = app.getHttpServer() as Server;
+  const drain = new Drain(server);
 
-  configureServer(app.getHttpServer() as Server, settings.requestTimeoutMs);
+  configureServer(server, settings.requestTimeoutMs);
 
   if (settings.corsOrigins.length > 0) app.enableCors(corsOptions(settings.corsOrigins));
   app.use(drain.middleware);
@@ -47,7 +48,6 @@ export async function startService(
     url: await app.getUrl(),
     stop: async (): Promise<void> => {
       await drain.finish();
-      (app.getHttpServer() as Server).close().closeAllConnections();
       await app.close();
     },
   };

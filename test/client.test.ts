@@ -11,7 +11,7 @@ import {
 } from '../src/client/index.js';
 import { answer, startHttpServer } from './support/http-server.js';
 import { eventually, scratchFolder } from './support/processes.js';
-import { passAll, startProxy } from './support/proxy.js';
+import { startProxy } from './support/proxy.js';
 import { order, ORDER, times, useStack, type Shop } from './support/stack.js';
 
 const stack = useStack();
@@ -51,6 +51,7 @@ describe('the decision to retry', () => {
     [400, 'VALIDATION_FAILED', 'rejected', 'rejected'],
     [401, 'TOKEN_EXPIRED', 'rejected', 'unresolved'],
     [403, 'FORBIDDEN', 'rejected', 'unresolved'],
+    [400, 'MALFORMED_REQUEST', 'rejected', 'unresolved'],
     [404, undefined, 'rejected', 'unresolved'],
     [500, undefined, 'unresolved', 'unresolved'],
     [302, undefined, 'unresolved', 'unresolved'],
@@ -124,7 +125,6 @@ test('an intent is saved before it is sent, and another process resumes it', asy
     attempts: 5,
   });
   expect([await shop.count('orders'), await restarted.openIntents()]).toEqual([1, []]);
-  proxy.judge = passAll;
 });
 
 test('a 401 is a rejection at first, and unresolved after an unanswered attempt', async () => {
@@ -137,7 +137,7 @@ test('a 401 is a rejection at first, and unresolved after an unanswered attempt'
   ]).toEqual(['unresolved', 'rejected']);
 });
 
-test('a conflict or a bad number is rejected after one attempt', async () => {
+test('a conflict is rejected after one attempt', async () => {
   const client = clientOf(stack.shop());
   await client.createOrder(ORDER, { key: 'k' });
   expect(await client.createOrder(order({ note: 'n' }), { key: 'k' })).toMatchObject({
@@ -145,9 +145,30 @@ test('a conflict or a bad number is rejected after one attempt', async () => {
     attempts: 1,
     problem: { code: 'IDEMPOTENCY_KEY_REUSED' },
   });
-  expect((await client.createOrder(order({ tax: Number.NaN }))).problem?.errors).toMatchObject([
-    { pointer: '/tax' },
-  ]);
+});
+
+test('what cannot be sent faithfully is not sent', async () => {
+  const shop = stack.shop();
+  const client = clientOf(shop);
+  await expect(client.createOrder(order({ externalId: Number.NaN }))).rejects.toThrow(
+    '"externalId" is NaN',
+  );
+  const twice = [ORDER, order({ note: 'n' })].map((each) => ({ key: 'k', order: each }));
+  await expect(client.createOrders(twice)).rejects.toThrow('given twice');
+  const token = () => Promise.reject(new Error('Signed out'));
+  expect(await clientOf(shop, { token, apiKey: undefined }).createOrder(ORDER)).toMatchObject({
+    state: 'unresolved',
+    failure: 'Signed out',
+  });
+  expect(await shop.count('orders')).toBe(0);
+});
+
+test('batches after one that did not get through are kept for later', async () => {
+  const gateway = await startHttpServer((call) => answer(call, 502));
+  const client = clientOf(stack.shop(), gateway);
+  const intents = await client.createOrders(times(250, () => ({ order: ORDER })));
+  expect(new Set(intents.map(({ state }) => state))).toEqual(new Set(['unresolved']));
+  expect([gateway.calls.length, (await client.openIntents()).length]).toEqual([4, 250]);
 });
 
 test.each([

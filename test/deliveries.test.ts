@@ -141,11 +141,14 @@ test('an ERP that hangs holds no transaction, and delays neither orders nor othe
   slow.erp.down();
 });
 
-test('an outage is probed, not flooded', async () => {
+test('an outage is probed, not flooded, and removing the ERP during it loses nothing', async () => {
   const { erp, shop } = await withErp((call) => answer(call, 503));
-  await shop.fill(500);
+  await shop.fill(3000);
   await eventually(() => erp.calls.length >= 48);
+  const { pending, unresolved } = await stack.json('erp', 'show', shop.name);
   await stack.json('erp', 'remove', shop.name);
+  await reach(shop, 'unresolved', 3000);
+  expect(pending + unresolved).toBe(3000);
   const rounds = await stack.sql(
     'SELECT count(*)::int, started_at FROM delivery_attempts WHERE tenant_id = $1 GROUP BY 2 ORDER BY 2',
     [shop.id],

@@ -1,3 +1,4 @@
+import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from './support/processes.js';
 import { aroundCommit, passAll, startProxy } from './support/proxy.js';
@@ -174,6 +175,17 @@ describe('on SIGTERM', () => {
       expect.objectContaining({ key: 'k', outcome: 'completed' }),
     );
     await expectRecovery(shop, shop, 'true');
+  });
+
+  test('pipelined requests whose caller has gone do not hold it up', async () => {
+    const [shop, service] = [stack.shop(), await stack.serve({ REQUEST_TIMEOUT_MS: 60_000 })];
+    const release = await stack.hold('LOCK TABLE orders');
+    const socket = connect(Number(new URL(service.url).port), '127.0.0.1');
+    socket.write(`GET /orders HTTP/1.1\r\nAuthorization: Bearer ${shop.apiKey}\r\n\r\n`.repeat(3));
+    await stack.blocked(3);
+    socket.destroy();
+    await release();
+    expect(await service.kill('SIGTERM')).toBe(0);
   });
 
   test('a running purge finishes', async () => {

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { answer, startHttpServer } from './support/http-server.js';
 import { cli, eventually, launch, MAIN, scratchFolder } from './support/processes.js';
 import { startProxy } from './support/proxy.js';
 import { order, times, useStack } from './support/stack.js';
@@ -108,6 +109,22 @@ test('of two lines with one externalId the earlier wins, across batches too', as
   const lines = times(400, (n) => line(n % 100, { note: `${n}` }));
   const { created, problems } = await run(fileOf(lines.join('\n')), stack.shop().apiKey);
   expect([created, problems.length, problems[0].line]).toEqual([100, 300, 101]);
+});
+
+test('a line does not overtake an earlier one with its externalId that is unresolved', async () => {
+  const gateway = await startHttpServer((call) => {
+    const results = JSON.parse(call.body).items.map((_, at) =>
+      at ? { status: 201, body: {} } : { status: 500, body: {} },
+    );
+    answer(call, 200, {}, JSON.stringify({ results }));
+  });
+  const lines = [line('a'), line('b'), line('a', { note: 'later' })];
+  const { created, problems } = await run(fileOf(lines.join('\n')), 'key', gateway.url);
+  expect([created, gateway.calls.length]).toEqual([1, 1]);
+  expect(problems).toMatchObject([
+    { line: 1, state: 'unresolved' },
+    { line: 3, code: 'NOT_SENT' },
+  ]);
 });
 
 test('an API key that is turned down leaves every line unresolved', async () => {

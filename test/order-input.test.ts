@@ -138,6 +138,8 @@ test.each<[string, object | string]>([
   ['/shippingAddress/country', order({ shippingAddress: { country: 'ß' } })],
   ['/metadata/n', order({ metadata: { n: 1 } })],
   ['/metadata/\0', order({ metadata: { '\0': '' } })],
+  ['/lines', '{"currency":"GBP","lines":[{"sku":"A","quantity":1,"unitPrice":1}],"lines":[]}'],
+  ['/lines/1/sku', '{"note":"\\":{[,","lines":[{"sku":"sku"},{"sku":"A", "s\\u006bu" : "B"}]}'],
   ['', []],
   ['', 'null'],
 ])('%j is named when it is wrong (case %#)', async (pointer, body) => {
@@ -180,7 +182,7 @@ test('expectedTotal is checked on a retry too, and is no part of the input', asy
 
 test('text that looks like code stays text', async () => {
   const own = stack.shop();
-  const text = `'); DROP TABLE orders;-- {"a",NULL} \\ $1 <b>`;
+  const text = `'); DROP TABLE orders;-- {"a":"a",NULL} \\ $1 <b>`;
   const body = `{"metadata":{"__proto__":"x","toJSON":"y"},${JSON.stringify(order({ externalId: text, note: text })).slice(1)}`;
   const { id } = (await own.create(text, body)).body;
   const [read] = JSON.parse((await own.get('/orders', { externalId: text })).text).orders;

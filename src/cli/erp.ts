@@ -1,5 +1,5 @@
 import { Delivery, STATES } from '../deliveries/delivery.entity.js';
-import { removeErp, setErp } from '../deliveries/erp-store.js';
+import { countBacklog, removeErp, setErp } from '../deliveries/erp-store.js';
 import { Erp } from '../deliveries/erp.entity.js';
 import { getTenant } from '../tenants/tenant-store.js';
 import { withDatabase, withTenant } from './connect.js';
@@ -20,26 +20,28 @@ export async function set(
 }
 
 export async function show(name: string, format: Format): Promise<void> {
-  const result = await withTenant(name, async ({ manager }, { id: tenantId, name: tenant }) => {
+  const result = await withTenant(name, async (transaction, { id: tenantId, name: tenant }) => {
+    const { manager } = transaction;
     const erp = await manager.findOneBy(Erp, { tenantId });
     if (!erp) throw noErp(tenant);
-    const counts = STATES.map(
-      async (state) => [state, await manager.countBy(Delivery, { tenantId, state })] as const,
-    );
-    return {
-      tenant,
-      url: erp.url,
-      failingSince: erp.failingSince,
-      ...Object.fromEntries(await Promise.all(counts)),
+    const counts = {
+      pending: await countBacklog(transaction, tenantId),
+      completed: 0,
+      rejected: 0,
+      unresolved: 0,
     };
+    for (const state of STATES)
+      counts[state] += await manager.countBy(Delivery, { tenantId, state });
+    return { tenant, url: erp.url, failingSince: erp.failingSince, ...counts };
   });
   report(format, result);
 }
 
 export async function remove(name: string, format: Format): Promise<void> {
-  const unresolved = await withTenant(name, (transaction, tenant) =>
-    removeErp(transaction, tenant.id),
-  );
+  const unresolved = await withDatabase(async (database) => {
+    const tenant = await database.autocommit((t) => getTenant(t, name));
+    return removeErp(database, tenant.id);
+  });
   if (unresolved === undefined) throw noErp(name);
   const text = `Removed. Pending deliveries that are now unresolved: ${unresolved}`;
   report(format, { removed: true, unresolved }, text);

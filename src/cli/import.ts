@@ -33,7 +33,7 @@ export async function run(path: string, options: Format & { url: string }): Prom
   const writer = options.json ? jsonWriter() : textWriter();
   const counts: Counts = { created: 0, existing: 0, rejected: 0, unresolved: 0 };
   const bar = new SingleBar({
-    format: '{bar} {percentage}%  line {line}  {eta_formatted} left',
+    format: '{bar} {percentage}% read, {line} lines done',
     clearOnComplete: true,
     forceRedraw: true,
   });
@@ -47,8 +47,8 @@ export async function run(path: string, options: Format & { url: string }): Prom
   await write(writer.end(counts));
 
   if (counts.rejected + counts.unresolved > 0) {
-    const advice = counts.unresolved > 0 ? 'run it again to resume' : 'fix them and run it again';
-    throw new Error(`Some lines did not get in; ${advice}`);
+    const advice = counts.unresolved > 0 ? '; run it again to resume' : '';
+    throw new Error(`Some lines did not get in${advice}`);
   }
 }
 

@@ -20,8 +20,8 @@ export async function run(name: string, options: Format & Question): Promise<voi
   );
 }
 
-function verdictOn({ found, keys }: Findings): string {
-  if (found) return 'It went through.';
+function verdictOn({ orders: [order], keys }: Findings): string {
+  if (order) return `It went through${order.status === 'cancelled' ? ', and was cancelled' : ''}.`;
   if (keys.length > 0) return 'An attempt is running; its outcome is not known yet.';
   return 'No such order. A request may still be on its way, so send it again under the same key.';
 }

@@ -70,10 +70,20 @@ export class OrderOnceClient {
         await this.begin('/orders', typeof order === 'string' ? order : toJson(order), key),
       );
     }
-    // All are saved before any is sent, so that a crash half-way leaves the rest to be resumed.
-    if (intents.length > 100) for (const intent of intents) await this.store.save({ ...intent });
+    const bodies = new Map(intents.map(({ key, body }) => [key, body]));
+    const clash = intents.find(({ key, body }) => bodies.get(key) !== body);
+    if (clash) throw new Error(`The key "${clash.key}" is given twice, with other content`);
+
+    // The later batches are saved first too. After a crash, or a batch that did not get through,
+    // they are left to be resumed.
+    for (const intent of intents.slice(100)) {
+      intent.state = 'unresolved';
+      await this.store.save({ ...intent });
+    }
     for (let from = 0; from < intents.length; from += 100) {
-      await this.drive(intents.slice(from, from + 100), sendBatch);
+      const batch = intents.slice(from, from + 100);
+      await this.drive(batch, sendBatch);
+      if (batch.some(({ state }) => state === 'unresolved')) break;
     }
     return intents;
   }
@@ -169,9 +179,9 @@ export class OrderOnceClient {
           (bearer ??= await fetchToken?.(open[0] as Intent)) ?? '';
         return sendAll(open, (outgoing) => exchange(this.url, outgoing, authorise, timeoutMs));
       },
-      observe: async (intent, { status, code, value, replayed, problem }, state) => {
+      observe: async (intent, { status, code, value, replayed, problem, failure }, state) => {
         if (code === 'TOKEN_EXPIRED') bearer = undefined;
-        Object.assign(intent, { state, status, receipt: value, replayed, problem });
+        Object.assign(intent, { state, status, receipt: value, replayed, problem, failure });
         if (state === 'unresolved') await this.store.save({ ...intent });
         await onChange?.({ ...intent });
         if (state === 'completed' || state === 'rejected') await this.store.remove(intent.key);

@@ -43,6 +43,7 @@ const RETRY_CODES = [
   'INTERNAL_ERROR',
   'UNAVAILABLE',
 ];
+const DAMAGED_CODES = ['MALFORMED_REQUEST', 'UNSUPPORTED_MEDIA_TYPE', 'IDEMPOTENCY_KEY_REQUIRED'];
 const RETRY_STATUSES = [0, 408, 429, 502, 503, 504];
 
 /** What to do after a reply. A new key is never among the choices. */
@@ -59,9 +60,9 @@ export function decide(reply: Reply, situation: Situation, policy: RetryPolicy):
     return spent ? { state: 'unresolved' } : { state: 'pending', delayMs };
   }
 
-  // The service's refusal of the content holds for every attempt. A refusal of the credentials, or
-  // one from a proxy, says nothing of an earlier attempt that went unanswered.
-  const ofThisAttemptAlone = !code || status === 401 || status === 403;
+  // The service's refusal of the content holds for every attempt. A refusal of the credentials or
+  // of how the request travelled says nothing of an earlier attempt that went unanswered.
+  const ofThisAttemptAlone = !code || [401, 403].includes(status) || DAMAGED_CODES.includes(code);
   const unknown = leavesDoubt(reply) || (ofThisAttemptAlone && situation.inDoubt);
   return { state: unknown ? 'unresolved' : 'rejected' };
 }

@@ -16,6 +16,8 @@ export interface Intent {
   replayed?: boolean;
   /** The service's last refusal. */
   problem?: ProblemDetails;
+  /** Why the last attempt got no answer, such as a timeout or a token callback that threw. */
+  failure?: string;
 }
 
 export const KEY_PATTERN: RegExp = /^[\x20-\x7e]{1,255}$/;
@@ -56,11 +58,12 @@ export function localStorageStore(prefix: string = 'order-once:'): IntentStore {
   };
 }
 
-/** Like JSON.stringify, but NaN and Infinity get refused by the service, not dropped as `null`. */
+/** Like JSON.stringify, but it throws for NaN and Infinity, where that would send `null`. */
 export function toJson(value: unknown): string {
   const json = JSON.stringify(value);
   if (!json.includes('null')) return json;
-  return JSON.stringify(value, (_, each: unknown) =>
-    typeof each === 'number' && !Number.isFinite(each) ? String(each) : each,
-  );
+  return JSON.stringify(value, (name, each: unknown) => {
+    if (typeof each !== 'number' || Number.isFinite(each)) return each;
+    throw new RangeError(`"${name}" is ${each}`);
+  });
 }

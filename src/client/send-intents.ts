@@ -1,3 +1,4 @@
+import { leavesDoubt } from './decide.js';
 import type { Intent } from './intent.js';
 import { NO_ANSWER, type Exchange, type Outgoing } from './transport.js';
 import type { BatchResult, ProblemDetails, Receipt } from './types.js';
@@ -27,7 +28,12 @@ export async function sendBatch(intents: Intent[], send: Send): Promise<Exchange
     // The batch as a whole is too large or too deep, which must not be held against every item.
     const half = intents.length >> 1;
     const first = await sendBatch(intents.slice(0, half), send);
-    return [...first, ...(await sendBatch(intents.slice(half), send))];
+    // Later items must not overtake one that is to be retried.
+    const open = first.find(
+      (each) => each.status === 429 || (!('value' in each) && leavesDoubt(each)),
+    );
+    const rest = intents.slice(half);
+    return [...first, ...(open ? rest.map(() => open) : await sendBatch(rest, send))];
   }
   if (!('value' in reply)) return intents.map(() => reply);
 

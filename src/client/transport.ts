@@ -6,6 +6,7 @@ export interface Exchange extends Reply {
   value?: unknown;
   problem?: ProblemDetails;
   replayed?: boolean;
+  failure?: string;
 }
 
 export interface Outgoing {
@@ -49,8 +50,9 @@ export async function exchange(
     if (!received.get('Content-Type')?.includes('problem+json')) return { status, retryAfter };
     const problem = JSON.parse(text) as ProblemDetails;
     return { status, retryAfter, code: problem.code, problem };
-  } catch {
-    return NO_ANSWER;
+  } catch (error) {
+    const reason = controller.signal.aborted ? 'timeout' : ((error as Error).cause ?? error);
+    return { status: 0, failure: (reason as Error).message || String(reason) };
   } finally {
     clearTimeout(timer);
   }

@@ -120,7 +120,7 @@ export class CourierService implements BeforeApplicationShutdown {
       const { id: deliveryId, number, result, state } = verdict;
       const { orderId, requestId } = attempt;
       log.info(
-        { tenantId, deliveryId, orderId, attempt: number, requestId, result, state },
+        { tenant: erp.tenant, deliveryId, orderId, attempt: number, requestId, result, state },
         'delivery',
       );
       return verdict;

@@ -33,14 +33,19 @@ export const dueDeliveries = (tenantId: string): string => `
                  'completed') = 'completed'
   ORDER BY due_at`;
 
-/** Makes deliveries of the next events in the feed. The caller holds the ERP's turn. */
+/** SQL for how many events of a row of `erps` have no delivery yet. They count as pending. */
+export const BACKLOG: string = `(
+  (SELECT count(*) FROM events WHERE tenant_id = erps.tenant_id AND position > erps.position) +
+  (SELECT count(*) FROM events WHERE tenant_id = erps.tenant_id AND position IS NULL))::integer`;
+
+/** Makes deliveries of the next events in the feed, and says how many. The caller locks the ERP. */
 export async function enqueueEvents(
   transaction: Transaction,
   tenantId: string,
   limit: number,
-): Promise<void> {
+): Promise<number> {
   await numberEvents(transaction, tenantId, limit);
-  await transaction.query(
+  const [enqueued] = await transaction.query<{ count: number }>(
     `WITH next AS MATERIALIZED (
        SELECT id, order_id, type, position FROM events
        WHERE tenant_id = $1 AND position > (SELECT position FROM erps WHERE tenant_id = $1)
@@ -55,9 +60,10 @@ export async function enqueueEvents(
        ON CONFLICT (tenant_id, id) DO UPDATE SET ${RESTART}
      )
      UPDATE erps SET position = coalesce((SELECT max(position) FROM next), position)
-     WHERE tenant_id = $1`,
+     WHERE tenant_id = $1 RETURNING (SELECT count(*)::integer FROM next)`,
     [tenantId, limit],
   );
+  return enqueued?.count ?? 0;
 }
 
 /**

@@ -34,7 +34,7 @@ export class DeliveryAttempt {
 
 /** A delivery as the commands show it. */
 export function summarise(delivery: Delivery): object {
-  const { id, type, orderId, state, attempts, createdAt, completedAt, dueAt } = delivery;
+  const { id, type, orderId, state, attempts, createdAt, completedAt, dueAt, afterId } = delivery;
   const nextAttemptAt = state === 'pending' ? dueAt : null;
   return {
     id,
@@ -45,5 +45,6 @@ export function summarise(delivery: Delivery): object {
     createdAt,
     nextAttemptAt,
     completedAt,
+    after: afterId,
   };
 }

@@ -2,11 +2,13 @@ import { randomBytes } from 'node:crypto';
 import type { Database } from '../database/database.js';
 import type { Transaction } from '../database/transaction.js';
 import { LAST_POSITION, numberEvents } from '../events/number-events.js';
-import { dueDeliveries } from './delivery-queue.js';
+import { BACKLOG, dueDeliveries, enqueueEvents } from './delivery-queue.js';
 import { Delivery } from './delivery.entity.js';
 import { Erp } from './erp.entity.js';
 
-const NUMBERING_STEP = 10_000;
+type Turn = Pick<Erp, 'url' | 'secret' | 'failingSince'> & { tenant: string };
+
+const STEP = 10_000;
 
 /** Points a tenant at a URL. A tenant that has one keeps its secret and its place in the feed. */
 export async function setErp(
@@ -16,8 +18,8 @@ export async function setErp(
   fromStart: boolean,
 ): Promise<Erp> {
   // "New events" are those after the last one so far, and that one must have its place first.
-  const numberSome = (t: Transaction): Promise<number> => numberEvents(t, tenantId, NUMBERING_STEP);
-  if (!fromStart) while ((await database.transaction(numberSome)) === NUMBERING_STEP);
+  const numberSome = (t: Transaction): Promise<number> => numberEvents(t, tenantId, STEP);
+  if (!fromStart) while ((await database.transaction(numberSome)) === STEP);
 
   return database.transaction(async (transaction) => {
     await transaction.query(
@@ -32,14 +34,32 @@ export async function setErp(
   });
 }
 
-/** Gives the number of pending deliveries, which are now unresolved, or nothing if there was no ERP. */
-export async function removeErp(
-  { manager }: Transaction,
-  tenantId: string,
-): Promise<number | undefined> {
-  if (!(await manager.delete(Erp, { tenantId })).affected) return undefined;
-  return (await manager.update(Delivery, { tenantId, state: 'pending' }, { state: 'unresolved' }))
-    .affected;
+/**
+ * Whatever is undelivered stays on record as unresolved, events that had no delivery yet included.
+ * Gives their number, or nothing if there was no ERP.
+ */
+export async function removeErp(database: Database, tenantId: string): Promise<number | undefined> {
+  const step = async (transaction: Transaction): Promise<number | undefined | 'more'> => {
+    const { manager } = transaction;
+    const lock = { mode: 'pessimistic_write' } as const;
+    if (!(await manager.findOne(Erp, { where: { tenantId }, lock }))) return undefined;
+    if ((await enqueueEvents(transaction, tenantId, STEP)) === STEP) return 'more';
+    await manager.delete(Erp, { tenantId });
+    return (await manager.update(Delivery, { tenantId, state: 'pending' }, { state: 'unresolved' }))
+      .affected;
+  };
+  for (;;) {
+    const result = await database.transaction(step);
+    if (result !== 'more') return result;
+  }
+}
+
+export async function countBacklog(transaction: Transaction, tenantId: string): Promise<number> {
+  const [erp] = await transaction.query<{ backlog: number }>(
+    `SELECT ${BACKLOG} AS backlog FROM erps WHERE tenant_id = $1`,
+    [tenantId],
+  );
+  return erp?.backlog ?? 0;
 }
 
 /** The tenants whose ERP is not paused and has something coming. */
@@ -62,12 +82,13 @@ export async function findTenantsWithWork(transaction: Transaction): Promise<str
 export async function takeTurn(
   transaction: Transaction,
   tenantId: string,
-): Promise<Pick<Erp, 'url' | 'secret' | 'failingSince'> | undefined> {
-  const [erp] = await transaction.query<Erp>(
+): Promise<Turn | undefined> {
+  const [erp] = await transaction.query<Turn>(
     `UPDATE erps SET paused_until = CASE WHEN failing_since IS NULL THEN '-infinity'
        ELSE now() + greatest('1 s', least('30 s', (now() - failing_since) / 10)) END
      WHERE tenant_id = $1 AND paused_until <= now()
-     RETURNING url, secret, failing_since AS "failingSince"`,
+     RETURNING url, secret, failing_since AS "failingSince",
+       (SELECT name FROM tenants WHERE id = $1) AS tenant`,
     [tenantId],
   );
   return erp;

@@ -1,7 +1,8 @@
 import { Allowance } from '../limits/allowance.js';
 import { until } from '../limits/deadline.js';
-import { Problem } from '../problems/problem.js';
+import { pointerTo, Problem } from '../problems/problem.js';
 import { checkJsonShape } from './json-shape.js';
+import { repeatedName } from './repeated-name.js';
 import type { Request } from './request.js';
 
 export const MAX_BODY_BYTES = 2 * 2 ** 20;
@@ -79,10 +80,16 @@ function parse({ headers }: Request, bytes: Buffer, maxBytes: number): unknown {
     );
   }
   checkJsonShape(bytes, maxBytes);
+  let json: string;
+  let value: unknown;
   try {
-    return JSON.parse(utf8.decode(bytes));
+    json = utf8.decode(bytes);
+    value = JSON.parse(json);
   } catch (error) {
     const reason = error instanceof SyntaxError ? `JSON: ${error.message}` : 'UTF-8';
     throw new Problem('MALFORMED_REQUEST', `The body is not valid ${reason}.`);
   }
+  const pointer = repeatedName(json, value)?.reduce(pointerTo, '');
+  if (pointer) throw Problem.invalid([{ pointer, message: 'occurs twice' }]);
+  return value;
 }

@@ -11,6 +11,8 @@ type Batch = (Item | LineResult)[];
 
 const isItem = (entry: Item | LineResult): entry is Item => 'key' in entry;
 
+const namesOf = ({ key, externalId }: Item): string[] => [key, externalId ?? key];
+
 /** Sends the lines and yields what became of each, in their order. It holds a few batches at most. */
 export async function* importOrders(
   lines: AsyncIterable<RawLine>,
@@ -20,18 +22,27 @@ export async function* importOrders(
   // Set once the service is out of reach or turns the API key down. Later lines would fare no better.
   let halted = false;
 
+  // The keys and externalIds of lines that are still open. No later line may overtake one of those.
+  const blocked = new Set<string>();
+
   const send = async (batch: Batch): Promise<LineResult[]> => {
-    const intents = halted ? [] : await client.createOrders(batch.filter(isItem));
-    const results = batch.map((entry) =>
-      isItem(entry) ? resultOf(entry, intents.shift()) : entry,
+    const items = batch
+      .filter(isItem)
+      .filter((item) => !halted && !namesOf(item).some((n) => blocked.has(n)));
+    const intents = await client.createOrders(items);
+    const results = new Map(
+      items.map((item, at) => [item.line, resultOf(item, intents[at] as Intent)]),
     );
-    const sent = results.filter((_, at) => isItem(batch[at] as Item));
-    halted ||= sent.length > 0 && sent.every(({ state }) => state === 'unresolved');
-    return results;
+    const open = items.filter(({ line }) => results.get(line)?.state === 'unresolved');
+    for (const name of open.flatMap(namesOf)) blocked.add(name);
+    halted ||= open.length > 0 && open.length === items.length;
+    return batch.map((entry) =>
+      isItem(entry) ? (results.get(entry.line) ?? notSent(entry)) : entry,
+    );
   };
 
   for await (const batch of inBatches(lines)) {
-    const names = batch.filter(isItem).flatMap(({ key, externalId }) => [key, externalId ?? key]);
+    const names = batch.filter(isItem).flatMap(namesOf);
     // Of two lines with one key or externalId the earlier must win, so they never race.
     const mustWait = (): boolean =>
       underWay.length >= BATCHES_AT_ONCE ||
@@ -42,43 +53,50 @@ export async function* importOrders(
   for (const { results } of underWay) yield* await results;
 }
 
+/** A batch holds a key once, since the client keeps one intent per key. */
 async function* inBatches(lines: AsyncIterable<RawLine>): AsyncGenerator<Batch> {
-  let batch: Batch = [];
-  let bytes = 0;
+  let [batch, bytes, keys] = [[] as Batch, 0, new Set<string>()];
   for await (const line of lines) {
     const entry = parseLine(line);
     if (!entry) continue;
+    if (
+      batch.length === BATCH_LINES ||
+      bytes >= BATCH_BYTES ||
+      (isItem(entry) && keys.has(entry.key))
+    ) {
+      yield batch;
+      [batch, bytes, keys] = [[], 0, new Set()];
+    }
     batch.push(entry);
     bytes += line.bytes?.length ?? 0;
-    if (batch.length < BATCH_LINES && bytes < BATCH_BYTES) continue;
-    yield batch;
-    batch = [];
-    bytes = 0;
+    if (isItem(entry)) keys.add(entry.key);
   }
   if (batch.length > 0) yield batch;
 }
 
-function resultOf({ line }: Item, intent: Intent | undefined): LineResult {
-  if (!intent) {
-    return {
-      line,
-      state: 'unresolved',
-      code: 'NOT_SENT',
-      detail: 'Earlier lines did not get through.',
-    };
-  }
-  const { state, status, replayed, problem } = intent;
+function notSent({ line }: Item): LineResult {
+  return {
+    line,
+    state: 'unresolved',
+    code: 'NOT_SENT',
+    detail: 'An earlier line did not get through.',
+  };
+}
+
+function resultOf({ line }: Item, intent: Intent): LineResult {
+  const { state, status, replayed, problem, failure = 'not from the service' } = intent;
   if (state === 'completed')
     return { line, state: status === 201 && !replayed ? 'created' : 'existing' };
   // An earlier run may have sent this line, so only the service's verdict on it is a rejection.
-  const rejected =
-    state === 'rejected' &&
-    (status === 413 || (problem && ![401, 403, 404].includes(problem.status)));
+  const judged = status === 413 || (problem && ![401, 403, 404].includes(problem.status));
+  const orderId = problem?.orderId ?? problem?.original?.location.split('/').at(-1);
+  const conflict = `It conflicts with order ${orderId}. Under a new id it would be a second order.`;
   return {
     line,
-    state: rejected ? 'rejected' : 'unresolved',
+    state: state === 'rejected' && judged ? 'rejected' : 'unresolved',
     code: problem?.code ?? (status ? `HTTP_${status}` : 'NO_ANSWER'),
-    detail: problem?.detail ?? 'No answer came from the service itself; check --url.',
+    detail: orderId ? conflict : (problem?.detail ?? `No usable answer (${failure}); check --url.`),
     errors: problem?.errors,
+    orderId,
   };
 }

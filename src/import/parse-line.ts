@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { isKey, KEY_RULE, toJson } from '../client/intent.js';
-import type { FieldError, ProblemCode } from '../problems/problem.js';
+import { repeatedName } from '../http/repeated-name.js';
+import { pointerTo, type FieldError, type ProblemCode } from '../problems/problem.js';
 import type { RawLine } from './read-lines.js';
 
 export interface Item {
@@ -17,6 +18,8 @@ export interface LineResult {
   code?: string;
   detail?: string;
   errors?: FieldError[];
+  /** The order that a conflict is with. */
+  orderId?: string;
 }
 
 type Json = Record<string, unknown>;
@@ -38,6 +41,9 @@ export function parseLine({ number: line, bytes }: RawLine): Item | LineResult |
     const json: unknown = JSON.parse(text);
     if (!isObject(json)) return reject('VALIDATION_FAILED', 'A line must be one JSON object.');
 
+    const repeated = repeatedName(text, json)?.reduce(pointerTo, '');
+    if (repeated) return reject('VALIDATION_FAILED', `${repeated} occurs twice.`);
+
     if (!('order' in json || 'idempotencyKey' in json)) {
       const externalId = externalIdOf(json);
       if (externalId) return { line, key: deriveKey(externalId), order: text, externalId };
@@ -55,6 +61,11 @@ export function parseLine({ number: line, bytes }: RawLine): Item | LineResult |
     const code = key === undefined ? 'IDEMPOTENCY_KEY_REQUIRED' : 'IDEMPOTENCY_KEY_INVALID';
     return reject(code, `"idempotencyKey" must be ${KEY_RULE}.`);
   } catch (error) {
+    if (error instanceof RangeError)
+      return reject(
+        'VALIDATION_FAILED',
+        'The line has a number too large for JSON, or nests too deeply.',
+      );
     // The parser's own message would quote the line, and the line holds personal data.
     const detail =
       error instanceof TypeError

@@ -1,5 +1,5 @@
 /** A little over the service's limit on an order, for the envelope around it. */
-export const MAX_LINE_BYTES: number = 2 * 2 ** 20 + 1024;
+const MAX_LINE_BYTES = 2 * 2 ** 20 + 1024;
 
 export interface RawLine {
   /** Counted from 1. */

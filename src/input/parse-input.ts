@@ -1,4 +1,4 @@
-import { MAX_FIELD_ERRORS, Problem } from '../problems/problem.js';
+import { MAX_FIELD_ERRORS, pointerTo, Problem } from '../problems/problem.js';
 import { rulesOf, type InputClass, type Place, type Rule } from './field.js';
 import { validate } from './validate.js';
 
@@ -81,9 +81,4 @@ function isBlank(value: unknown): boolean {
   if (typeof value === 'string') return value.trim() === '';
   if (Array.isArray(value)) return value.length === 0;
   return isObject(value) && Object.keys(value).length === 0;
-}
-
-/** Escapes a name as RFC 6901 asks, and keeps it short, since it is the caller's. */
-export function pointerTo(parent: string, name: string): string {
-  return `${parent}/${name.slice(0, 200).replaceAll('~', '~0').replaceAll('/', '~1')}`;
 }

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type pg from 'pg';
 import { collectDefaultMetrics, Gauge } from 'prom-client';
 import { Database } from '../database/database.js';
+import { BACKLOG } from '../deliveries/delivery-queue.js';
 import { STATES } from '../deliveries/delivery.entity.js';
 import { IdempotencyService } from '../idempotency/idempotency.service.js';
 import { after } from '../limits/deadline.js';
@@ -39,7 +40,10 @@ export class Gauges {
                  FROM idempotency_keys WHERE expires_at <= now()`),
       this.read(`SELECT extract(epoch FROM now() - min(created_at)) AS value FROM deliveries
                  WHERE tenant_id = ANY (ARRAY(SELECT tenant_id FROM erps)) AND state = 'pending'`),
-      this.read('SELECT state, count(*) AS value FROM deliveries GROUP BY state'),
+      this.read(`SELECT state, sum(count) AS value FROM (
+                   SELECT state, count(*) FROM deliveries GROUP BY state
+                   UNION ALL SELECT 'pending', ${BACKLOG} FROM erps
+                 ) counts GROUP BY state`),
     ]);
     oldestKey.set(keys());
     oldestDelivery.set(ages());

@@ -33,13 +33,13 @@ export class LineInput implements Line {
   @Field(metadata(10)) metadata?: Metadata;
 }
 
-export class AdjustmentInput implements Adjustment {
+class AdjustmentInput implements Adjustment {
   @Field(oneOf(['shipping', 'fee', 'discount', 'rounding']), required) type!: Adjustment['type'];
   @Field(decimal({ ...amount, least: 'any' }), required) amount!: string;
   @Field(text()) label?: string;
 }
 
-export class CustomerInput implements Customer {
+class CustomerInput implements Customer {
   @Field(identifier(255)) externalId?: string;
   @Field(text()) name?: string;
   @Field(text()) email?: string;

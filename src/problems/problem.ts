@@ -38,6 +38,11 @@ export interface FieldError {
 
 export const MAX_FIELD_ERRORS = 100;
 
+/** Escapes a name as RFC 6901 asks, and keeps it short, since it is the caller's. */
+export function pointerTo(parent: string, name: string): string {
+  return `${parent}/${name.slice(0, 200).replaceAll('~', '~0').replaceAll('/', '~1')}`;
+}
+
 /** An answer other than success. Its detail and members go to the caller; its cause never does. */
 export class Problem extends Error {
   readonly status: number;
