@@ -94,7 +94,8 @@ async function startContenders() {
       name === OURS ? [MAIN, 'serve'] : [resolve(`bench/dist/${name}.js`)],
     );
     const count = async () => (await database.sql('SELECT count(*)::int FROM orders'))[0].count;
-    contenders.push({ name, url, count, rounds: [] as Round[] });
+    const empty = () => database.sql('TRUNCATE orders, events, idempotency_keys; CHECKPOINT');
+    contenders.push({ name, url, count, empty, rounds: [] as Round[] });
   }
   return contenders;
 }
@@ -106,6 +107,8 @@ async function compare(
 ) {
   const withScale = !workload.saved && !workload.peers;
   const contenders = all.filter((each) => withScale || !FOR_SCALE.includes(each.name));
+  // Otherwise whoever was faster before would start on larger tables.
+  for (const contender of all) await contender.empty();
   for (const contender of contenders) {
     const unsent = [...(workload.saved ?? [])];
     await load(contender.url, 16, 60, () => unsent.pop());

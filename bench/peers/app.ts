@@ -85,6 +85,8 @@ export async function listen({ imports = [], controllers }: ModuleMetadata): Pro
         type: 'postgres',
         url: process.env['DATABASE_URL'],
         poolSize: 10,
+        // As the service has it. By default the pool would close while the others have their rounds.
+        extra: { idleTimeoutMillis: 60_000 },
         entities,
       }),
       TypeOrmModule.forFeature([ApiKey]),

@@ -4,7 +4,11 @@ import { text } from 'node:stream/consumers';
 import pg from 'pg';
 import { v7 as uuid } from 'uuid';
 
-const pool = new pg.Pool({ connectionString: process.env['DATABASE_URL'], max: 10 });
+const pool = new pg.Pool({
+  connectionString: process.env['DATABASE_URL'],
+  max: 10,
+  idleTimeoutMillis: 60_000,
+});
 const tenantId = uuid();
 const INSERT = `
   INSERT INTO orders (tenant_id, id, idempotency_key, fingerprint, status, currency, total, lines, details, bytes, created_at)

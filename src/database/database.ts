@@ -70,6 +70,11 @@ export class Database {
     return this.transaction(work, { deadline, autocommit: true });
   }
 
+  /** Whether work is waiting because every slot is taken. */
+  get saturated(): boolean {
+    return this.slots.hasQueue('all');
+  }
+
   /** Runs `task` when its lane's turn comes. A lane holds few slots, so none starves the others. */
   inTurn<T>(lane: string, task: () => Promise<T>): Promise<T> {
     return this.lanes.run(lane, () => this.slots.run('all', task));

@@ -1,4 +1,3 @@
-import type pg from 'pg';
 import type { EntityManager, QueryRunner } from 'typeorm';
 import type { Connection } from './connection.js';
 import { classifyFailure } from './failures.js';
@@ -36,10 +35,9 @@ export class Transaction {
     if (this.ended) throw new Error('A statement was sent after its transaction had ended');
     // Behind a pooler, a prepared statement would be left behind on some server session.
     const name = this.connection.pooled ? undefined : nameOf(text);
-    const sent = (this.connection as pg.Client).query({ name, text, values });
-    const { rows } = await this.watch(sent);
+    const rows = await this.watch(this.connection.rows<Row>(name, text, values));
     await this.begun;
-    return rows as Row[];
+    return rows;
   }
 
   /** With `readsFirst`, BEGIN shares a round trip with the first statements, which write nothing. */

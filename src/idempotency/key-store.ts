@@ -63,21 +63,18 @@ export async function saveResults(
   retentionSeconds: number,
 ): Promise<string> {
   const [saved] = await transaction.query<{ expiresAt: string }>(
-    `WITH saved AS (
-       INSERT INTO idempotency_keys AS old
-         (tenant_id, operation, key, fingerprint, status, location, body, expires_at)
-       SELECT $1, $2, key, decode(fingerprint, 'hex'), status, location, body,
-              date_trunc('milliseconds', statement_timestamp()) + make_interval(secs => $4)
-       FROM jsonb_to_recordset($3)
-         AS result (key text, fingerprint text, status smallint, location text, body text)
-       ON CONFLICT (tenant_id, operation, key) DO UPDATE SET
-         fingerprint = excluded.fingerprint, status = excluded.status,
-         location = excluded.location, body = excluded.body,
-         -- The primary key has the last word: over a live result this is NULL, and all rolls back.
-         expires_at = CASE WHEN old.expires_at <= clock_timestamp() THEN excluded.expires_at END
-       RETURNING expires_at
-     )
-     SELECT to_char(expires_at AT TIME ZONE 'UTC', ${RFC_3339}) AS "expiresAt" FROM saved LIMIT 1`,
+    `INSERT INTO idempotency_keys AS stored
+       (tenant_id, operation, key, fingerprint, status, location, body, expires_at)
+     SELECT $1, $2, key, decode(fingerprint, 'hex'), status, location, body,
+            date_trunc('milliseconds', statement_timestamp()) + make_interval(secs => $4)
+     FROM jsonb_to_recordset($3)
+       AS result (key text, fingerprint text, status smallint, location text, body text)
+     ON CONFLICT (tenant_id, operation, key) DO UPDATE SET
+       fingerprint = excluded.fingerprint, status = excluded.status,
+       location = excluded.location, body = excluded.body,
+       -- The primary key has the last word: over a live result this is NULL, and all rolls back.
+       expires_at = CASE WHEN stored.expires_at <= clock_timestamp() THEN excluded.expires_at END
+     RETURNING to_char(expires_at AT TIME ZONE 'UTC', ${RFC_3339}) AS "expiresAt"`,
     [scope.tenantId, scope.operation.name, JSON.stringify(results), retentionSeconds],
   );
   if (!saved) throw new Error('No result was saved');

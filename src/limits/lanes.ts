@@ -9,6 +9,10 @@ export class Lanes {
 
   constructor(private readonly width: number) {}
 
+  hasQueue(name: string): boolean {
+    return (this.lanes.get(name)?.waiting.length ?? 0) > 0;
+  }
+
   async run<T>(name: string, task: () => Promise<T>): Promise<T> {
     const lane = this.lanes.get(name) ?? { running: 0, waiting: [] };
     this.lanes.set(name, lane);

@@ -3,7 +3,7 @@ import type { PricedOrder } from '../client/types.js';
 import type { Transaction } from '../database/transaction.js';
 import type { Attempt, Operation, Result } from '../idempotency/operation.js';
 import { Problem } from '../problems/problem.js';
-import { insertOrders, type StoredOrder } from './insert-orders.js';
+import { insertOrders, type Insertion } from './insert-orders.js';
 import { OrderInput } from './order.input.js';
 import { priceOrder } from './pricing.js';
 import { findOrdersByKey } from './read-orders.js';
@@ -32,9 +32,10 @@ export async function createOrder(
   transaction: Transaction,
   attempt: Attempt<PricedOrder>,
 ): Promise<Result> {
-  const order = await inserterOf(transaction).load(attempt);
-  if (order.isNew) return receiptResult(201, order);
+  const insertion = await inserterOf(transaction).load(attempt);
+  if ('created' in insertion) return receiptResult(201, insertion.created);
 
+  const order = insertion.earlier;
   const members = { orderId: order.id };
   if (order.fingerprint !== attempt.fingerprint) {
     const detail = 'An order with this externalId exists, with other content.';
@@ -48,7 +49,7 @@ export async function createOrder(
   return receiptResult(200, order);
 }
 
-type Inserter = DataLoader<Attempt<PricedOrder>, StoredOrder>;
+type Inserter = DataLoader<Attempt<PricedOrder>, Insertion>;
 
 const inserters = new WeakMap<Transaction, Inserter>();
 

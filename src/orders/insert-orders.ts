@@ -6,46 +6,40 @@ import type { Attempt } from '../idempotency/operation.js';
 import { byExternalId, byKey } from './lookups.js';
 import { RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
 
-/** The order that an attempt made or, if `isNew` is false, the one that was there before it. */
-export interface StoredOrder extends ReceiptRow {
-  isNew: boolean;
+export interface EarlierOrder extends ReceiptRow {
   idempotencyKey: string;
   fingerprint: string;
 }
 
-const COLUMNS = `${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey",
-  encode(fingerprint, 'hex') AS fingerprint`;
-
-const SAME_INPUT_AND_NO_EXTERNAL_ID = `sent."externalId" IS NULL
-  AND fingerprint = decode(sent.fingerprint, 'hex')`;
+export type Insertion = { created: ReceiptRow } | { earlier: EarlierOrder };
 
 const INSERT_ORDERS = `
   WITH sent AS MATERIALIZED (
-    SELECT *, date_trunc('milliseconds', statement_timestamp()) AS now
+    SELECT *, date_trunc('milliseconds', statement_timestamp()) AS now,
+      CASE WHEN "externalId" IS NOT NULL THEN (SELECT id ${byExternalId('sent."externalId"')})
+      ELSE (SELECT id ${byKey('sent.key', "fingerprint = decode(sent.fingerprint, 'hex')")})
+      END AS earlier_id
     FROM jsonb_to_recordset($2) AS sent (
       id uuid, "eventId" uuid, key text, fingerprint text, "externalId" text, currency text,
       total numeric, lines jsonb, details jsonb, size integer)
-  ), earlier AS MATERIALIZED (
-    SELECT sent.id AS sent_id, found.* FROM sent, LATERAL (
-      (SELECT ${COLUMNS} ${byExternalId('sent."externalId"')})
-      UNION ALL
-      (SELECT ${COLUMNS} ${byKey('sent.key', SAME_INPUT_AND_NO_EXTERNAL_ID)})
-      LIMIT 1
-    ) found
-  ), fresh AS NOT MATERIALIZED (
-    SELECT * FROM sent WHERE id NOT IN (SELECT sent_id FROM earlier)
   ), inserted AS (
     INSERT INTO orders (tenant_id, id, external_id, idempotency_key, fingerprint, status,
                         currency, total, lines, details, bytes, created_at)
     SELECT $1, id, "externalId", key, decode(fingerprint, 'hex'), 'received',
            currency, total, lines, details, size, now
-    FROM fresh RETURNING ${COLUMNS}
+    FROM sent WHERE earlier_id IS NULL
   ), announced AS (
     INSERT INTO events (tenant_id, order_id, type, id)
-    SELECT $1, id, 'order.created', "eventId" FROM fresh
+    SELECT $1, id, 'order.created', "eventId" FROM sent WHERE earlier_id IS NULL
   )
-  SELECT true AS "isNew", id AS "sentId", * FROM inserted
-  UNION ALL SELECT false, * FROM earlier`;
+  SELECT min(now) AS now,
+         json_object_agg(id, earlier_id) FILTER (WHERE earlier_id IS NOT NULL) AS "earlierIds"
+  FROM sent`;
+
+interface Inserted {
+  now: Date;
+  earlierIds: Record<string, string> | null;
+}
 
 // What the totals, the ids and the times add to the input, as JSON.
 const ADDED_BYTES = { order: 400, line: 40 };
@@ -58,7 +52,8 @@ const ADDED_BYTES = { order: 400, line: 40 };
 export async function insertOrders(
   transaction: Transaction,
   attempts: readonly Attempt<PricedOrder>[],
-): Promise<StoredOrder[]> {
+): Promise<Insertion[]> {
+  const { tenantId } = attempts[0] as Attempt;
   const sent = attempts.map(({ key, fingerprint, bytes, command }) => {
     const { externalId = null, currency, total, lines, ...details } = command;
     const size = bytes + ADDED_BYTES.order + ADDED_BYTES.line * lines.length;
@@ -75,10 +70,28 @@ export async function insertOrders(
       size,
     };
   });
-  const rows = await transaction.query<StoredOrder & { sentId: string }>(INSERT_ORDERS, [
-    attempts[0]?.tenantId ?? null,
-    JSON.stringify(sent),
-  ]);
-  const bySentId = new Map(rows.map((row) => [row.sentId, row]));
-  return sent.map(({ id }) => bySentId.get(id) as StoredOrder);
+  const rows = await transaction.query<Inserted>(INSERT_ORDERS, [tenantId, JSON.stringify(sent)]);
+  const { now: createdAt, earlierIds } = rows[0] as Inserted;
+  const found = earlierIds && (await readEarlier(transaction, tenantId, Object.values(earlierIds)));
+
+  return sent.map(({ id, externalId, currency, total }): Insertion => {
+    if (!earlierIds?.[id])
+      return { created: { id, externalId, status: 'received', currency, total, createdAt } };
+    return { earlier: found?.find((order) => order.id === earlierIds[id]) as EarlierOrder };
+  });
+}
+
+function readEarlier(
+  transaction: Transaction,
+  tenantId: string,
+  ids: string[],
+): Promise<EarlierOrder[]> {
+  return transaction.query(
+    `SELECT found.* FROM unnest($2::uuid[]) AS wanted (id), LATERAL (
+       SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey",
+              encode(fingerprint, 'hex') AS fingerprint
+       FROM orders WHERE tenant_id = $1 AND id = wanted.id LIMIT 1
+     ) found`,
+    [tenantId, ids],
+  );
 }

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import DataLoader from 'dataloader';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Database } from '../database/database.js';
 import { after, until, type Deadline } from '../limits/deadline.js';
 import { Problem } from '../problems/problem.js';
@@ -14,8 +15,7 @@ export class ApiKeysService {
   // joins a query that began before it did, so a revocation holds at once on every instance.
   private readonly loader = new DataLoader((ids: readonly string[]) => this.load(ids), {
     cache: false,
-    batchScheduleFn: (send) =>
-      void until(after(MAX_GATHER_MS), this.lastQuery).then(() => setImmediate(send)),
+    batchScheduleFn: (send) => void this.gather().then(send),
   });
   private lastQuery: Promise<unknown> = Promise.resolve();
 
@@ -26,6 +26,13 @@ export class ApiKeysService {
     const apiKey = await until(deadline, this.loader.load(id));
     if (apiKey === undefined) throw Problem.timedOut();
     return apiKey;
+  }
+
+  private async gather(): Promise<void> {
+    // While work queues for connections, being let in sooner would gain a request nothing.
+    if (this.database.saturated) return sleep(MAX_GATHER_MS);
+    await until(after(MAX_GATHER_MS), this.lastQuery);
+    return nextTurn();
   }
 
   private async load(ids: readonly string[]): Promise<(ActiveApiKey | null)[]> {
