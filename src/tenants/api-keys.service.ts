@@ -6,7 +6,7 @@ import { after, until, type Deadline } from '../limits/deadline.js';
 import { Problem } from '../problems/problem.js';
 import { findActiveApiKeys, type ActiveApiKey } from './api-key-store.js';
 
-// One query on a dead connection must not hold up the next.
+// Short, so that a query on a dead connection does not hold up the next.
 const MAX_GATHER_MS = 10;
 
 @Injectable()
