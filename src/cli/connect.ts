@@ -70,6 +70,16 @@ export function withTenant<T>(
   );
 }
 
+/** For work on a tenant that takes several transactions. */
+export function withTenantInSteps<T>(
+  name: string,
+  work: (database: Database, tenant: Tenant) => Promise<T>,
+): Promise<T> {
+  return withDatabase(async (database) =>
+    work(database, await database.autocommit((t) => getTenant(t, name))),
+  );
+}
+
 function isLoopback(host: string): boolean {
   const loopback = new BlockList();
   loopback.addSubnet('127.0.0.0', 8);

@@ -12,8 +12,7 @@ import {
   retryDeliveries,
   retryDelivery,
 } from '../deliveries/repair.js';
-import { getTenant } from '../tenants/tenant-store.js';
-import { withDatabase, withTenant, withTransaction } from './connect.js';
+import { withTenant, withTenantInSteps, withTransaction } from './connect.js';
 import { describe, report, type Format } from './output.js';
 
 export async function list(name: string, options: Format & { state?: string }): Promise<void> {
@@ -49,10 +48,9 @@ export async function retry(
     await withTransaction(async (t) => retryDelivery(t, await getDelivery(t, id)));
   } else if (!id && tenant && state) {
     const failed = stateOf(state, ['unresolved', 'rejected']);
-    retried = await withDatabase(async (database) => {
-      const { id: tenantId } = await database.autocommit((t) => getTenant(t, tenant));
-      return retryDeliveries(database, tenantId, failed);
-    });
+    retried = await withTenantInSteps(tenant, (database, { id: tenantId }) =>
+      retryDeliveries(database, tenantId, failed),
+    );
   } else {
     throw new Error('deliveries retry takes either an id, or --tenant and --state');
   }

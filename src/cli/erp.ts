@@ -1,8 +1,7 @@
 import { Delivery, STATES } from '../deliveries/delivery.entity.js';
 import { countBacklog, removeErp, setErp } from '../deliveries/erp-store.js';
 import { Erp } from '../deliveries/erp.entity.js';
-import { getTenant } from '../tenants/tenant-store.js';
-import { withDatabase, withTenant } from './connect.js';
+import { withTenant, withTenantInSteps } from './connect.js';
 import { report, type Format } from './output.js';
 import { httpUrl } from './url.js';
 
@@ -11,8 +10,7 @@ export async function set(
   options: Format & { url: string; fromStart?: boolean },
 ): Promise<void> {
   const url = httpUrl(options.url);
-  const result = await withDatabase(async (database) => {
-    const tenant = await database.autocommit((t) => getTenant(t, name));
+  const result = await withTenantInSteps(name, async (database, tenant) => {
     const { secret } = await setErp(database, tenant.id, url, !!options.fromStart);
     return { tenant: tenant.name, url, secret };
   });
@@ -38,10 +36,7 @@ export async function show(name: string, format: Format): Promise<void> {
 }
 
 export async function remove(name: string, format: Format): Promise<void> {
-  const unresolved = await withDatabase(async (database) => {
-    const tenant = await database.autocommit((t) => getTenant(t, name));
-    return removeErp(database, tenant.id);
-  });
+  const unresolved = await withTenantInSteps(name, (database, { id }) => removeErp(database, id));
   if (unresolved === undefined) throw noErp(name);
   const text = `Removed. Pending deliveries that are now unresolved: ${unresolved}`;
   report(format, { removed: true, unresolved }, text);

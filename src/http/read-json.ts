@@ -1,6 +1,6 @@
 import { Allowance } from '../limits/allowance.js';
 import { until } from '../limits/deadline.js';
-import { pointerTo, Problem } from '../problems/problem.js';
+import { Problem } from '../problems/problem.js';
 import { checkJsonShape } from './json-shape.js';
 import { repeatedName } from './repeated-name.js';
 import type { Request } from './request.js';
@@ -89,7 +89,7 @@ function parse({ headers }: Request, bytes: Buffer, maxBytes: number): unknown {
     const reason = error instanceof SyntaxError ? `JSON: ${error.message}` : 'UTF-8';
     throw new Problem('MALFORMED_REQUEST', `The body is not valid ${reason}.`);
   }
-  const pointer = repeatedName(json, value)?.reduce(pointerTo, '');
+  const pointer = repeatedName(json, value);
   if (pointer) throw Problem.invalid([{ pointer, message: 'occurs twice' }]);
   return value;
 }

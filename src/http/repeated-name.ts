@@ -1,10 +1,12 @@
+import { pointerTo } from '../problems/problem.js';
+
 const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],]/g;
 
 /**
- * The path to a name that one object has twice, if any. JSON.parse keeps the last value, so an
+ * The pointer to a name that one object has twice, if any. JSON.parse keeps the last value, so an
  * order with two `lines` would lose the first without a word. `value` is what it made of `json`.
  */
-export function repeatedName(json: string, value: unknown): string[] | undefined {
+export function repeatedName(json: string, value: unknown): string | undefined {
   // Every name ends in this. If all of those are in the value, none was dropped.
   if ((json.match(/"\s*:/g)?.length ?? 0) === countNames(value)) return undefined;
 
@@ -17,7 +19,7 @@ export function repeatedName(json: string, value: unknown): string[] | undefined
     else if (inner && token === ',') inner.step = inner.names ? undefined : Number(inner.step) + 1;
     else if (inner?.names && inner.step === undefined) {
       const name = (inner.step = JSON.parse(token) as string);
-      if (inner.names.has(name)) return open.map(({ step }) => String(step));
+      if (inner.names.has(name)) return open.map(({ step }) => String(step)).reduce(pointerTo, '');
       inner.names.add(name);
     }
   }

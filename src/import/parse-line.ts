@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
 import { isKey, KEY_RULE, toJson } from '../client/intent.js';
 import { repeatedName } from '../http/repeated-name.js';
-import { pointerTo, type FieldError, type ProblemCode } from '../problems/problem.js';
+import { isObject } from '../input/is-object.js';
+import type { FieldError, ProblemCode } from '../problems/problem.js';
 import type { RawLine } from './read-lines.js';
 
 export interface Item {
@@ -41,7 +42,7 @@ export function parseLine({ number: line, bytes }: RawLine): Item | LineResult |
     const json: unknown = JSON.parse(text);
     if (!isObject(json)) return reject('VALIDATION_FAILED', 'A line must be one JSON object.');
 
-    const repeated = repeatedName(text, json)?.reduce(pointerTo, '');
+    const repeated = repeatedName(text, json);
     if (repeated) return reject('VALIDATION_FAILED', `${repeated} occurs twice.`);
 
     if (!('order' in json || 'idempotencyKey' in json)) {
@@ -85,8 +86,4 @@ function externalIdOf({ externalId: id }: Json): string | undefined {
   return typeof id === 'string' || typeof id === 'number'
     ? `${id}`.trim().normalize('NFC')
     : undefined;
-}
-
-function isObject(value: unknown): value is Json {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -1,5 +1,6 @@
 import { MAX_FIELD_ERRORS, pointerTo, Problem } from '../problems/problem.js';
 import { rulesOf, type InputClass, type Place, type Rule } from './field.js';
+import { isObject } from './is-object.js';
 import { validate } from './validate.js';
 
 /** Normalises and validates parsed JSON, or throws VALIDATION_FAILED with the fields at fault. */
@@ -39,10 +40,6 @@ export const unchecked: Rule = {
   fault: () => undefined,
   keepsBlank: true,
 };
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function read<T extends object>(
   type: InputClass<T>,

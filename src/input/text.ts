@@ -1,7 +1,7 @@
 import { pointerTo } from '../problems/problem.js';
 import { hasSafePrecision } from './decimal.js';
 import type { Rule } from './field.js';
-import { isObject } from './parse-input.js';
+import { isObject } from './is-object.js';
 
 const NOT_ASCII = /[\u0080-\uffff]/;
 
