@@ -1,33 +1,55 @@
 import { Module } from '@nestjs/common';
-import { APP_FILTER, APP_GUARD } from '@nestjs/core';
+import { APP_GUARD, APP_PIPE } from '@nestjs/core';
 import { ScheduleModule } from '@nestjs/schedule';
+import { TypeOrmModule } from '@nestjs/typeorm';
+import { Settings } from './config/settings.js';
+import { SettingsModule } from './config/settings.module.js';
+import { dataSourceOptions } from './database/open-database.js';
 import { DeliveriesModule } from './deliveries/deliveries.module.js';
 import { EventsModule } from './events/events.module.js';
-import { ProblemFilter } from './http/problem.filter.js';
+import { HttpModule } from './http/http.module.js';
+import { idempotencyOptions } from './idempotency-options.js';
+import { InputPipe } from './input/input.pipe.js';
 import { MonitoringModule } from './monitoring/monitoring.module.js';
+import { IdempotencyModule } from './nest/idempotency.module.js';
+import { AttemptLog } from './operations/attempt-log.js';
+import { OperationsModule } from './operations/operations.module.js';
 import { OrderTokenGuard } from './order-tokens/order-token.guard.js';
 import { OrderTokensModule } from './order-tokens/order-tokens.module.js';
 import { OrdersModule } from './orders/orders.module.js';
-import { PurgeModule } from './purge/purge.module.js';
+import { DiskWatch } from './telemetry/disk-watch.js';
+import { Metrics } from './telemetry/metrics.js';
+import { TelemetryModule } from './telemetry/telemetry.module.js';
 import { ApiKeyGuard } from './tenants/api-key.guard.js';
 import { TenantsModule } from './tenants/tenants.module.js';
 
 @Module({
   imports: [
+    SettingsModule,
+    TelemetryModule,
+    TypeOrmModule.forRootAsync({
+      inject: [Settings],
+      useFactory: (settings: Settings) => ({ ...dataSourceOptions(settings), retryAttempts: 0 }),
+    }),
+    IdempotencyModule.forRootAsync({
+      inject: [Settings, Metrics, AttemptLog, DiskWatch],
+      useFactory: idempotencyOptions,
+    }),
     ScheduleModule.forRoot(),
+    HttpModule,
     TenantsModule,
+    OperationsModule,
     OrdersModule,
     EventsModule,
     OrderTokensModule,
     DeliveriesModule,
-    PurgeModule,
     MonitoringModule,
   ],
   providers: [
     // They run in this order: a token names its caller, and then every caller is authorised.
     { provide: APP_GUARD, useClass: OrderTokenGuard },
     { provide: APP_GUARD, useClass: ApiKeyGuard },
-    { provide: APP_FILTER, useClass: ProblemFilter },
+    { provide: APP_PIPE, useClass: InputPipe },
   ],
 })
 export class AppModule {}

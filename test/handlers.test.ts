@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { serve, type Service } from './support/processes.js';
+import { launch, serve, type Service } from './support/processes.js';
 import { outcome, times, useStack } from './support/stack.js';
 
 const stack = useStack({}, () => stack.sql('CREATE TABLE probes (key text)'));
@@ -13,12 +13,18 @@ beforeEach(() => stack.sql('DELETE FROM probes'));
 
 const written = async () => (await stack.sql('SELECT key FROM probes')).map(({ key }) => key);
 
-test('handlers that share a transaction each run in the async context of their own request', async () => {
+test('an ordinary handler runs in the async context of its own request', async () => {
   const shop = stack.shop().at(probes);
   const answers = await Promise.all(
-    times(60, (n) => shop.post('/probes/shared', {}, `k${n}`, { 'X-Request-Id': `r${n}` })),
+    times(60, (n) => shop.post('/probes/alone', {}, `k${n}`, { 'X-Request-Id': `r${n}` })),
   );
   expect(answers.map(({ body }) => body.context)).toEqual(times(60, (n) => `r${n}`));
+});
+
+test('an operation that runs in sets shares its transactions', async () => {
+  const shop = stack.shop().at(probes);
+  const answers = await Promise.all(times(60, (n) => shop.post('/probes/shared', {}, `k${n}`)));
+  expect(answers.map(outcome)).toEqual(times(60, () => '201'));
   expect(new Set(answers.map(({ body }) => body.xid)).size).toBeLessThan(60);
 });
 
@@ -59,6 +65,37 @@ test('a handler cannot write once its transaction has ended', async () => {
   await shop.post('/probes/alone', { act: 'write late' }, 'k');
   expect((await shop.lookUp('k', 'alone')).state).toBe('completed');
   expect(await written()).toEqual(['k']);
+});
+
+test("one of Nest's exceptions keeps its status and its message", async () => {
+  const answer = await stack.shop().at(probes).post('/probes/alone', { act: 'conflict' }, 'k');
+  expect([outcome(answer), answer.body.detail, await written()]).toEqual([
+    '409 CONFLICT',
+    'Taken.',
+    [],
+  ]);
+});
+
+test("class-validator's own decorators work on an input class, beside @Field", async () => {
+  const shop = stack.shop().at(probes);
+  const send = async (body: object) => (await shop.post('/probes/stock', body, 'k')).body;
+  expect((await send({ code: 'long', colour: 'red' })).errors).toEqual([
+    { pointer: '/colour', message: 'is not a known field' },
+    { pointer: '/title', message: 'title must be a string' },
+    { pointer: '/code', message: expect.stringContaining('3 characters') },
+  ]);
+  expect(await send({ title: '', act: ' go ' })).toEqual({ title: '', act: 'go' });
+});
+
+test('AppModule boots in a testing module, twice in one process, and takes orders', async () => {
+  const { apiKey } = stack.shop();
+  const env = stack.env({ API_KEY: apiKey, METRICS_TOKEN: 't' });
+  const { output, exited } = launch(['testing-module.js'], env);
+  expect([await exited, output.stderr]).toEqual([0, '']);
+  expect(JSON.parse(/^\[.*/m.exec(output.stdout)![0])).toEqual([
+    { status: 201, counted: 'outcome="completed"} 1' },
+    { status: 201, counted: 'outcome="replayed"} 1' },
+  ]);
 });
 
 test('a route that names no permission is closed', async () => {

@@ -8,7 +8,7 @@ import { createHash } from 'node:crypto';
 import { IsNull, Repository, type EntityManager } from 'typeorm';
 import { v7 as uuid } from 'uuid';
 import { EventRow } from '../../dist/src/events/event.entity.js';
-import { IdempotencyKey } from '../../dist/src/idempotency/idempotency-key.entity.js';
+import { IdempotencyKey } from '../../dist/src/operations/idempotency-key.entity.js';
 import { OrderRow } from '../../dist/src/orders/order.entity.js';
 import { priceOrder } from '../../dist/src/orders/pricing.js';
 import { ApiKey } from '../../dist/src/tenants/api-key.entity.js';

@@ -1,10 +1,10 @@
 import { BlockList, isIPv6 } from 'node:net';
 import { readEnvironment, Settings } from '../config/settings.js';
-import type { Database } from '../database/database.js';
+import type { Database } from '../core/postgres/database.js';
 import { migrationStatus } from '../database/migrator.js';
 import { openDatabase } from '../database/open-database.js';
 import { PrivatePostgres } from '../database/private/private-postgres.js';
-import type { Transaction } from '../database/transaction.js';
+import type { Transaction } from '../core/postgres/transaction.js';
 import { getTenant } from '../tenants/tenant-store.js';
 import type { Tenant } from '../tenants/tenant.entity.js';
 import { printable } from './output.js';
@@ -19,7 +19,7 @@ export interface Connection {
 export async function connect({ mayCreate }: { mayCreate: boolean }): Promise<Connection> {
   const settings = new Settings(readEnvironment());
   const { databaseUrl, dataDir } = settings;
-  if (databaseUrl) return { settings, database: await openDatabase(databaseUrl, settings) };
+  if (databaseUrl) return { settings, database: await openDatabase(settings) };
 
   // Instances that each fell back to a database of their own would each take the same order.
   if (settings.production || !isLoopback(settings.host)) {
@@ -32,7 +32,9 @@ export async function connect({ mayCreate }: { mayCreate: boolean }): Promise<Co
   }
   console.error(`DATABASE_URL is unset; using the private PostgreSQL in ${printable(dataDir)}`);
   const postgres = await PrivatePostgres.use(dataDir);
-  return { settings, postgres, database: await openDatabase(postgres.url, settings) };
+  // From here on it is the process's database, for the app's settings too.
+  process.env['DATABASE_URL'] = postgres.url;
+  return { ...(await connect({ mayCreate })), postgres };
 }
 
 export async function requireMigrated(database: Database): Promise<void> {

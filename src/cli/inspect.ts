@@ -1,4 +1,4 @@
-import { investigate, type Findings, type Question } from '../monitoring/investigate.js';
+import { investigate, type Findings, type Question } from './investigate.js';
 import { withTenant } from './connect.js';
 import { describe, report, type Format } from './output.js';
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Database } from '../database/database.js';
+import type { Database } from '../core/postgres/database.js';
 import { migrate } from '../database/migrator.js';
 import type { PrivatePostgres } from '../database/private/private-postgres.js';
-import { after, until } from '../limits/deadline.js';
-import { log } from '../logging/log.js';
+import { after, endsBy } from '../core/deadline.js';
+import { log } from '../telemetry/log.js';
 import { startService } from '../start-service.js';
 import { createApiKey } from '../tenants/api-key-store.js';
 import { createTenant, listTenants } from '../tenants/tenant-store.js';
@@ -12,14 +12,16 @@ import { connect, requireMigrated } from './connect.js';
 export async function serve(): Promise<void> {
   const { settings, database, postgres } = await connect({ mayCreate: true });
   await (postgres ? migrate(database) : requireMigrated(database));
+  if (!postgres) await database.dataSource.destroy();
 
   // The listeners stay, since npm passes on a Ctrl-C that the terminal has already sent.
   const signalled = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
-  const service = await startService(database, settings);
+  const service = await startService();
   log.info({ url: service.url }, 'listening');
   const stopping = new AbortController();
   if (postgres) {
     await welcome(database, service.url);
+    await database.dataSource.destroy();
     void keepRunning(postgres, stopping.signal);
   }
 
@@ -27,9 +29,9 @@ export async function serve(): Promise<void> {
   log.info('stopping');
   stopping.abort();
   // Each step has a limit of its own. This one is for a database that does not even hang up.
-  await until(after(3 * settings.requestTimeoutMs + settings.deliveryTimeoutMs), service.stop());
+  await endsBy(after(3 * settings.requestTimeoutMs + settings.deliveryTimeoutMs), service.stop());
   await postgres?.release();
-  await until(after(1000), new Promise((flushed) => log.flush(flushed)));
+  await endsBy(after(1000), new Promise((flushed) => log.flush(flushed)));
   process.exit(0);
 }
 

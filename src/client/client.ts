@@ -3,7 +3,7 @@ import { isKey, KEY_RULE, memoryStore, toJson, type Intent, type IntentStore } f
 import { retry } from './retry.js';
 import { sendBatch, sendOne, type Send } from './send-intents.js';
 import { exchange, NO_ANSWER, sleep, type Exchange, type Outgoing } from './transport.js';
-import type * as api from './types.js';
+import type * as api from '../api/types.js';
 
 export interface ClientOptions {
   url: string;

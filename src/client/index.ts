@@ -2,4 +2,4 @@ export { OrderOnceClient, OrderOnceError, type ClientOptions, type FeedOptions }
 export { decide, DEFAULT_POLICY } from './decide.js';
 export type { Decision, Reply, RetryPolicy, Situation } from './decide.js';
 export { localStorageStore, memoryStore, type Intent, type IntentStore } from './intent.js';
-export type * from './types.js';
+export type * from '../api/types.js';

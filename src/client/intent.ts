@@ -1,4 +1,4 @@
-import type { ProblemDetails, Receipt } from './types.js';
+import type { ProblemDetails, Receipt } from '../api/types.js';
 
 /** One wish to create or cancel an order, from before its first attempt until it is settled. */
 export interface Intent {

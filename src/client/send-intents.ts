@@ -1,7 +1,7 @@
 import { leavesDoubt } from './decide.js';
 import type { Intent } from './intent.js';
 import { NO_ANSWER, type Exchange, type Outgoing } from './transport.js';
-import type { BatchResult, ProblemDetails, Receipt } from './types.js';
+import type { BatchResult, ProblemDetails, Receipt } from '../api/types.js';
 
 export type Send = (outgoing: Outgoing) => Promise<Exchange>;
 

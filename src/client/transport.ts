@@ -1,5 +1,5 @@
 import type { Reply } from './decide.js';
-import type { ProblemDetails } from './types.js';
+import type { ProblemDetails } from '../api/types.js';
 
 export interface Exchange extends Reply {
   /** The JSON of a success. */

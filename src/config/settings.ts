@@ -3,6 +3,7 @@ import { parse } from 'dotenv';
 import envPaths from 'env-paths';
 import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { DEFAULTS, isOff, RANGES } from '../core/defaults.js';
 
 type Environment = Record<string, string | undefined>;
 
@@ -19,7 +20,7 @@ export class Settings {
   readonly requestTimeoutMs: number;
   readonly retentionSeconds: number;
   readonly waitMs: number;
-  readonly purgeCron: string | undefined;
+  readonly purgeCron: string;
   readonly tenantMaxPending: number;
   readonly corsOrigins: string[];
   readonly metricsToken: string | undefined;
@@ -41,11 +42,15 @@ export class Settings {
     this.port = integer('PORT', 3000, 0, 65_535);
     this.production = text('NODE_ENV')?.toLowerCase() === 'production';
     this.databasePoolSize = integer('DATABASE_POOL_SIZE', 10, 1, 1000);
-    this.requestTimeoutMs = integer('REQUEST_TIMEOUT_MS', 8000, 100, 600_000);
-    this.retentionSeconds = integer('IDEMPOTENCY_RETENTION_SECONDS', 604_800, 1, 50 * YEAR_SECONDS);
-    this.waitMs = integer('IDEMPOTENCY_WAIT_MS', 2000, 0, 600_000);
-    this.purgeCron = checkCron(text('PURGE_CRON') ?? '0 * * * * *');
-    this.tenantMaxPending = integer('TENANT_MAX_PENDING', 2000, 1, 1_000_000);
+    this.requestTimeoutMs = integer('REQUEST_TIMEOUT_MS', DEFAULTS.timeoutMs, ...RANGES.timeoutMs);
+    this.retentionSeconds = integer(
+      'IDEMPOTENCY_RETENTION_SECONDS',
+      DEFAULTS.retentionSeconds,
+      ...RANGES.retentionSeconds,
+    );
+    this.waitMs = integer('IDEMPOTENCY_WAIT_MS', DEFAULTS.waitMs, ...RANGES.waitMs);
+    this.purgeCron = checkCron(text('PURGE_CRON') ?? DEFAULTS.purgeCron);
+    this.tenantMaxPending = integer('TENANT_MAX_PENDING', DEFAULTS.maxPending, 1, 1_000_000);
     this.corsOrigins = checkOrigins(text('CORS_ORIGINS') ?? '');
     this.metricsToken = text('METRICS_TOKEN');
     this.deliveryMaxAttempts = integer('DELIVERY_MAX_ATTEMPTS', 20, 1, 10_000);
@@ -68,8 +73,8 @@ function checkDatabaseUrl(url: string | undefined): string | undefined {
   throw new Error('DATABASE_URL must look like postgres://user:password@host:5432/database');
 }
 
-function checkCron(cron: string): string | undefined {
-  if (cron.toLowerCase() === 'off') return undefined;
+function checkCron(cron: string): string {
+  if (isOff(cron)) return cron;
   if (cron.split(/\s+/).length === 6 && validateCronExpression(cron).valid) return cron;
   throw new Error('PURGE_CRON must be "off" or six cron fields, such as "0 * * * * *"');
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MigrationExecutor, type Migration, type QueryRunner } from 'typeorm';
-import { after, msUntil } from '../limits/deadline.js';
-import type { Database } from './database.js';
-import { sqlState } from './failures.js';
+import { after, msUntil } from '../core/deadline.js';
+import type { Database } from '../core/postgres/database.js';
+import { sqlState } from '../core/postgres/failures.js';
 
 export interface MigrationStatus {
   name: string;

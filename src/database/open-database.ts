@@ -1,35 +1,59 @@
-import { DataSource } from 'typeorm';
 import { fileURLToPath } from 'node:url';
+import { DataSource, type DataSourceOptions } from 'typeorm';
 import type { Settings } from '../config/settings.js';
-import { after, until } from '../limits/deadline.js';
-import { Connection } from './connection.js';
-import { Database } from './database.js';
+import { after, endsBy } from '../core/deadline.js';
+import { checkVersion } from '../core/key-table.js';
+import { Database } from '../core/postgres/database.js';
+import { pipelining } from '../core/postgres/pipelining.js';
+
+/** The service's pool is its own, so these reach no other program's queries. */
+export const DEDICATED_SESSION: Record<string, string> = {
+  // A claim reads what committed after its transaction began. Stricter levels would hide that.
+  default_transaction_isolation: 'read committed',
+  // No handler here waits for anything but the database, so this much silence is a frozen instance.
+  idle_in_transaction_session_timeout: '5s',
+  // Every statement here has an index to go by. Planned once, it must keep to that index even if
+  // the table was empty at the time.
+  plan_cache_mode: 'force_generic_plan',
+  enable_seqscan: 'off',
+  enable_bitmapscan: 'off',
+  enable_sort: 'off',
+  jit: 'off',
+  datestyle: 'ISO',
+};
 
 const files = (pattern: string): string[] => [
   fileURLToPath(new URL(pattern, import.meta.url)).replaceAll('\\', '/'),
 ];
 
-export async function openDatabase(url: string, settings: Settings): Promise<Database> {
-  const dataSource = new DataSource({
+export function dataSourceOptions(settings: Settings): DataSourceOptions {
+  // pg would otherwise try a local server, with the PG… variables.
+  if (!settings.databaseUrl) throw new Error('DATABASE_URL must be set');
+  return {
     type: 'postgres',
-    url,
+    url: settings.databaseUrl,
     applicationName: 'order-once',
     poolSize: settings.databasePoolSize,
     connectTimeoutMS: Math.max(settings.requestTimeoutMs, 2000),
-    extra: { Client: Connection, pipeline: true, keepAlive: true, idleTimeoutMillis: 60_000 },
+    extra: { ...pipelining, keepAlive: true, idleTimeoutMillis: 60_000 },
     entities: files('../*/*.entity.js'),
     migrations: files('../../migrations/*.js'),
     installExtensions: false,
-  });
+  };
+}
+
+/** For the commands, which run without Nest. */
+export async function openDatabase(settings: Settings): Promise<Database> {
+  const dataSource = new DataSource(dataSourceOptions(settings));
   try {
-    if (!(await until(after(10_000), dataSource.initialize()))) throw new Error('no answer');
+    const opening = dataSource.initialize();
+    if (!(await endsBy(after(10_000), opening))) throw new Error('no answer');
+    await opening;
   } catch (cause) {
     const { message, code } = cause as NodeJS.ErrnoException;
     throw new Error(`Cannot connect to PostgreSQL (check DATABASE_URL): ${message || code}`);
   }
-  const version = dataSource.driver.version ?? '';
-  if (Number.parseInt(version) < 15) {
-    throw new Error(`DATABASE_URL must name PostgreSQL 15 or later, not ${version}`);
-  }
-  return new Database(dataSource, settings);
+  checkVersion(dataSource);
+  const options = { timeoutMs: settings.requestTimeoutMs, dedicated: DEDICATED_SESSION };
+  return new Database(dataSource, options);
 }

@@ -2,11 +2,11 @@ import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import { Interval } from '@nestjs/schedule';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Settings } from '../config/settings.js';
-import { Database } from '../database/database.js';
-import type { Transaction } from '../database/transaction.js';
+import { Database } from '../core/postgres/database.js';
+import type { Transaction } from '../core/postgres/transaction.js';
 import { loadEvents } from '../events/load-events.js';
-import { after, until } from '../limits/deadline.js';
-import { log } from '../logging/log.js';
+import { after, endsBy } from '../core/deadline.js';
+import { log } from '../telemetry/log.js';
 import { Problem } from '../problems/problem.js';
 import { enqueueEvents, finishAttempts, startAttempts } from './delivery-queue.js';
 import type { FinishedAttempt, StartedAttempt } from './delivery-queue.js';
@@ -68,7 +68,7 @@ export class CourierService implements BeforeApplicationShutdown {
         underWay--;
       });
       // A slow call is left to go on while the next round starts.
-      if (round.length > 0) await until(after(POLL_MS), Promise.all(round));
+      if (round.length > 0) await endsBy(after(POLL_MS), Promise.all(round));
       else if (underWay > 0) await sleep(POLL_MS);
     } while (underWay > 0 || finished.length > 0);
   }

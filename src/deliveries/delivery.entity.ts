@@ -1,9 +1,17 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import type { OrderEvent } from '../client/types.js';
+import type { OrderEvent } from '../api/types.js';
+import type { Expiry } from '../core/purge.js';
 
 export const STATES = ['pending', 'completed', 'rejected', 'unresolved'] as const;
 
 export type DeliveryState = (typeof STATES)[number];
+
+/** Their attempts go with them. */
+export const COMPLETED_DELIVERIES: Expiry = {
+  table: 'deliveries',
+  column: 'completed_at',
+  keptFor: '7 days',
+};
 
 @Entity('deliveries')
 export class Delivery {

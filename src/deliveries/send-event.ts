@@ -1,6 +1,6 @@
 import { Webhook } from 'standardwebhooks';
 import { Agent, request } from 'undici';
-import type { OrderEvent } from '../client/types.js';
+import type { OrderEvent } from '../api/types.js';
 import { VERSION } from '../config/version.js';
 import type { StartedAttempt } from './delivery-queue.js';
 import type { Erp } from './erp.entity.js';

@@ -1,5 +1,5 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import type { OrderEvent } from '../client/types.js';
+import type { OrderEvent } from '../api/types.js';
 
 @Entity('events')
 export class EventRow {

@@ -1,9 +1,8 @@
 import { Controller, Get, Query } from '@nestjs/common';
 import { ApiOperation, ApiTags } from '@nestjs/swagger';
-import type { EventPage } from '../client/types.js';
-import { Database } from '../database/database.js';
+import type { EventPage } from '../api/types.js';
+import { Database } from '../core/postgres/database.js';
 import { ApiJson, arrayOf, named, objectOf, STRING, TIME, UUID } from '../http/api-docs.js';
-import { parseInput } from '../input/parse-input.js';
 import { ORDER } from '../orders/order.schemas.js';
 import { DEFAULT_LIMIT, PageQuery } from '../orders/page.js';
 import { CurrentCaller, Requires, type Caller } from '../tenants/access.js';
@@ -24,7 +23,7 @@ export class EventsController {
   @ApiOperation({ summary: 'Follow every event, oldest first, with no gaps' })
   @ApiJson(200, 'A page. Keep its `cursor`, even if it has no events.', PAGE)
   async listEvents(@CurrentCaller() caller: Caller, @Query() query: PageQuery): Promise<EventPage> {
-    const { limit = DEFAULT_LIMIT, cursor } = parseInput(PageQuery, query);
+    const { limit = DEFAULT_LIMIT, cursor } = query;
     const { tenantId } = caller;
     // One more than a page, so that `hasMore` is true whenever there is more.
     await this.database.forCaller(

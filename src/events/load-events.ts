@@ -1,5 +1,5 @@
-import type { Order, OrderEvent } from '../client/types.js';
-import type { Transaction } from '../database/transaction.js';
+import type { Order, OrderEvent } from '../api/types.js';
+import type { Transaction } from '../core/postgres/transaction.js';
 import { loadOrders } from '../orders/read-orders.js';
 import type { EventRow } from './event.entity.js';
 

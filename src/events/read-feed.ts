@@ -1,5 +1,5 @@
-import type { EventPage } from '../client/types.js';
-import type { Transaction } from '../database/transaction.js';
+import type { EventPage } from '../api/types.js';
+import type { Transaction } from '../core/postgres/transaction.js';
 import { cursorInvalid, cutPage } from '../orders/page.js';
 import { loadEvents, type EventHead } from './load-events.js';
 

@@ -1,7 +1,8 @@
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import { finished } from 'node:stream/promises';
-import { until } from '../limits/deadline.js';
-import { log } from '../logging/log.js';
+import { endsBy } from '../core/deadline.js';
+import { IdempotencyError } from '../core/errors.js';
+import { log } from '../telemetry/log.js';
 import { Problem } from '../problems/problem.js';
 import type { Request } from './request.js';
 
@@ -10,7 +11,7 @@ import type { Request } from './request.js';
 export class ProblemFilter implements ExceptionFilter {
   catch(error: unknown, host: ArgumentsHost): void {
     const request = host.switchToHttp().getRequest<Request>();
-    const problem = toProblem(error);
+    const problem = toProblem(error, request);
     this.record(request, problem);
 
     const response = request.res;
@@ -26,8 +27,8 @@ export class ProblemFilter implements ExceptionFilter {
     // Closing on a caller who is still sending resets the connection, and they never see this
     // answer. So it goes out now, and the exchange ends when their body has, or their time.
     response.write(body);
-    const sent = finished(request.resume()).catch(() => undefined);
-    void until(request.deadline, sent).then(() =>
+    const sent = finished(request.resume());
+    void endsBy(request.deadline, sent).then(() =>
       response.end(() => request.complete || request.socket.destroy()),
     );
   }
@@ -40,9 +41,13 @@ export class ProblemFilter implements ExceptionFilter {
   }
 }
 
-function toProblem(error: unknown): Problem {
-  if (!(error instanceof HttpException) || error.getStatus() >= 500) return Problem.from(error);
-  return [404, 414].includes(error.getStatus())
+function toProblem(error: unknown, request: Request): Problem {
+  if (!(error instanceof HttpException)) return Problem.from(error);
+  if (error.cause instanceof IdempotencyError) return Problem.from(error.cause);
+  const status = error.getStatus();
+  if (status >= 500) return Problem.from(error);
+  if (request.route) return Problem.withStatus(status, error.message);
+  return [404, 414].includes(status)
     ? new Problem('NOT_FOUND', 'Nothing answers to this method and path; see /docs.')
     : new Problem('MALFORMED_REQUEST', 'The URL is malformed.');
 }

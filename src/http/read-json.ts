@@ -1,5 +1,4 @@
-import { Allowance } from '../limits/allowance.js';
-import { until } from '../limits/deadline.js';
+import { endsBy } from '../core/deadline.js';
 import { Problem } from '../problems/problem.js';
 import { checkJsonShape } from './json-shape.js';
 import { repeatedName } from './repeated-name.js';
@@ -9,30 +8,15 @@ export const MAX_BODY_BYTES = 2 * 2 ** 20;
 
 // Ordinary bodies are not counted, so that a tenant's own slow uploads cannot crowd them out.
 const UNCOUNTED_BYTES = 64 * 1024;
-const uploads = new Allowance();
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/**
- * Hands a request's JSON to `use`; no body is `{}`. Until that returns, the body counts against
- * its tenant. Routes call this after authentication, which a global body parser would precede, so
- * a stranger's upload is never held in memory.
- */
-export async function readJson<T>(
-  request: Request & { caller: { tenantId: string } },
-  use: (json: unknown) => T | Promise<T>,
-  maxBytes: number = MAX_BODY_BYTES,
-): Promise<T> {
-  const giveBacks: (() => void)[] = [];
-  const admit = (bytes: number): boolean => {
-    const giveBack = uploads.take(request.caller.tenantId, bytes);
-    if (giveBack) giveBacks.push(giveBack);
-    return giveBack !== undefined;
-  };
-  try {
-    return await use(parse(request, await receive(request, maxBytes, admit), maxBytes));
-  } finally {
-    for (const giveBack of giveBacks) giveBack();
-  }
+/** A request's JSON; no body is `{}`. `admit` is asked before more of it is held in memory. */
+export async function readJson(
+  request: Request,
+  maxBytes: number,
+  admit: (bytes: number) => boolean,
+): Promise<unknown> {
+  return parse(request, await receive(request, maxBytes, admit), maxBytes);
 }
 
 export function tooLarge(maxBytes: number): Problem {
@@ -48,10 +32,10 @@ async function receive(
   const chunks: Buffer[] = [];
   let size = 0;
 
-  const ended = new Promise<true>((resolve, reject) => {
+  const ended = new Promise<Buffer>((resolve, reject) => {
     const cutOff = (): void => reject(new Problem('MALFORMED_REQUEST', 'The body was cut off.'));
     if (request.destroyed) return cutOff();
-    request.on('error', cutOff).on('end', () => resolve(true));
+    request.on('error', cutOff).on('end', () => resolve(Buffer.concat(chunks)));
     request.on('data', (chunk: Buffer) => {
       size += chunk.length;
       if (size > maxBytes) return reject(tooLarge(maxBytes));
@@ -60,7 +44,7 @@ async function receive(
     });
   });
   try {
-    if (await until(request.deadline, ended)) return Buffer.concat(chunks);
+    if (await endsBy(request.deadline, ended)) return await ended;
     request.res.setHeader('Connection', 'close');
     throw Problem.unavailable('The body did not arrive in time.');
   } finally {

@@ -1,6 +1,6 @@
 import { applyDecorators } from '@nestjs/common';
 import { ApiProperty, type ApiPropertyOptions } from '@nestjs/swagger';
-import { IsDefined, ValidateBy } from 'class-validator';
+import { getMetadataStorage, IsDefined, ValidateBy } from 'class-validator';
 import type { FieldError } from '../problems/problem.js';
 
 export type InputClass<T extends object = object> = new () => T;
@@ -27,27 +27,53 @@ export interface Rule {
   keepsBlank?: boolean;
 }
 
+/** Passed through as it is, for another decorator or a later step to check. */
+export const unchecked: Rule = {
+  schema: { type: 'object' },
+  normalise: (value) => value,
+  fault: () => undefined,
+  keepsBlank: true,
+};
+
+/** One of class-validator's decorators on a class. `rule` is set if `@Field` put it there. */
+export interface Constraint {
+  field: string;
+  kind: string;
+  rule: Rule | undefined;
+}
+
+export function constraintsOf(type: object): Constraint[] {
+  return getMetadataStorage()
+    .getTargetValidationMetadatas(type as () => void, '', false, false)
+    .map(({ propertyName: field, type: kind, name, constraints }) => {
+      return { field, kind, rule: name === 'rule' ? (constraints[0] as Rule) : undefined };
+    });
+}
+
 const rulesByClass = new Map<object, Map<string, Rule>>();
 
-export function rulesOf(type: InputClass): ReadonlyMap<string, Rule> {
-  return rulesByClass.get(type) ?? new Map();
+/** The fields of an input class: all that have `@Field` or a decorator of class-validator's. */
+export function rulesOf(type: object): ReadonlyMap<string, Rule> {
+  const known = rulesByClass.get(type);
+  if (known) return known;
+  const rules = new Map<string, Rule>();
+  for (const { field, rule } of constraintsOf(type)) {
+    rules.set(field, rule ?? rules.get(field) ?? unchecked);
+  }
+  rulesByClass.set(type, rules);
+  return rules;
 }
 
 /** States a field once, for normalisation, for class-validator and for OpenAPI. */
 export function Field(rule: Rule, options: FieldOptions = {}): PropertyDecorator {
   const { required = false, description } = options;
   return applyDecorators(
-    (target: object, name?: string | symbol): void => {
-      const type = target.constructor;
-      const known =
-        rulesByClass.get(type) ?? rulesByClass.get(Object.getPrototypeOf(type) as object);
-      rulesByClass.set(type, new Map(known).set(String(name), rule));
-    },
     ...(required ? [IsDefined({ message: 'is required, and must not be empty' })] : []),
     ValidateBy({
       name: 'rule',
+      constraints: [rule],
       validator: {
-        validate: (value) => rule.fault(value) === undefined,
+        validate: (value) => value === undefined || rule.fault(value) === undefined,
         defaultMessage: (failed) => rule.fault(failed?.value) ?? '',
       },
     }),

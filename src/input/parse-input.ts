@@ -33,14 +33,6 @@ export function list(type: InputClass, max: number): Rule {
   };
 }
 
-/** Passed through as it is, for a later step to check. */
-export const unchecked: Rule = {
-  schema: { type: 'object' },
-  normalise: (value) => value,
-  fault: () => undefined,
-  keepsBlank: true,
-};
-
 function read<T extends object>(
   type: InputClass<T>,
   json: unknown,
@@ -68,7 +60,7 @@ function read<T extends object>(
   for (const { property, constraints } of validate(input)) {
     errors.push({
       pointer: `${pointer}/${property}`,
-      message: Object.values(constraints ?? {}).join(),
+      message: Object.values(constraints ?? {}).join(', '),
     });
   }
   return input as T;

@@ -1,32 +1,21 @@
-import { getMetadataStorage, validateSync, ValidationTypes } from 'class-validator';
-import type { ValidationError } from 'class-validator';
+import { validateSync, ValidationTypes, type ValidationError } from 'class-validator';
+import { constraintsOf, type Constraint } from './field.js';
 
-type Check = (input: Record<string, unknown>) => boolean;
-
-const checksByClass = new Map<object, Check[]>();
+const constraintsByClass = new Map<object, Constraint[]>();
 
 /**
  * class-validator's verdict on one object. `validateSync` looks up the class's validators and
  * builds a report on every call, a fifth of the cost of a large order. So they are looked up once
- * and asked directly, and only an object that fails one gets the report.
+ * and asked directly, and only an object that may fail one gets the report.
  */
-export function validate(input: object): ValidationError[] {
+export function validate(input: Record<string, unknown>): ValidationError[] {
   const type = input.constructor;
-  if (!checksByClass.has(type)) checksByClass.set(type, checksOf(type));
-  const passes = checksByClass.get(type)?.every((check) => check(input as Record<string, unknown>));
-  return passes ? [] : validateSync(input, { skipUndefinedProperties: true });
-}
-
-function checksOf(type: object): Check[] {
-  const storage = getMetadataStorage();
-  const declared = storage.getTargetValidationMetadatas(type as () => void, '', false, false);
-  return declared.map(({ type: kind, name, propertyName, constraintCls }): Check => {
-    if (kind === ValidationTypes.IS_DEFINED) return (input) => input[propertyName] !== undefined;
+  if (!constraintsByClass.has(type)) constraintsByClass.set(type, constraintsOf(type));
+  const passes = constraintsByClass.get(type)?.every(({ field, kind, rule }) => {
+    const value = input[field];
+    if (rule) return value === undefined || rule.fault(value) === undefined;
     // Other decorators may have options that only `validateSync` knows how to apply.
-    const validator =
-      name === 'rule' && storage.getTargetValidatorConstraints(constraintCls)[0]?.instance;
-    if (!validator) return () => false;
-    return (input) =>
-      input[propertyName] === undefined || validator.validate(input[propertyName]) === true;
+    return kind === ValidationTypes.IS_DEFINED && value !== undefined;
   });
+  return passes ? [] : validateSync(input);
 }

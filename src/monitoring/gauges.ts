@@ -1,35 +1,44 @@
 import { Injectable } from '@nestjs/common';
-import type pg from 'pg';
-import { collectDefaultMetrics, Gauge } from 'prom-client';
-import { Database } from '../database/database.js';
+import { Database } from '../core/postgres/database.js';
 import { BACKLOG } from '../deliveries/delivery-queue.js';
 import { STATES } from '../deliveries/delivery.entity.js';
-import { IdempotencyService } from '../idempotency/idempotency.service.js';
-import { after } from '../limits/deadline.js';
+import { Idempotency } from '../core/idempotency.js';
+import { Metrics } from '../telemetry/metrics.js';
+import { after } from '../core/deadline.js';
 
 const QUERY_MS = 2000;
-
-const gauge = (name: string, help: string, labelNames: string[] = []): Gauge =>
-  new Gauge({ name: `order_once_${name}`, help, labelNames });
-
-const pending = gauge('pending_attempts', 'Attempts that are queued or running on this instance.');
-const connections = gauge('pool_connections', 'Connections, and requests for one.', ['state']);
-const oldestKey = gauge('oldest_expired_key_age_seconds', 'How long ago it expired; 0 if none.');
-const deliveries = gauge('deliveries', 'Deliveries of all tenants.', ['state']);
-const oldestDelivery = gauge('oldest_pending_delivery_age_seconds', 'Its age; 0 if none.');
 
 /** The metrics that are read at a scrape, rather than counted as things happen. */
 @Injectable()
 export class Gauges {
+  private readonly gauges = {
+    pending: this.metrics.gauge(
+      'pending_attempts',
+      'Attempts that are queued or running on this instance.',
+    ),
+    connections: this.metrics.gauge('pool_connections', 'Connections, and requests for one.', [
+      'state',
+    ]),
+    oldestKey: this.metrics.gauge(
+      'oldest_expired_key_age_seconds',
+      'How long ago it expired; 0 if none.',
+    ),
+    deliveries: this.metrics.gauge('deliveries', 'Deliveries of all tenants.', ['state']),
+    oldestDelivery: this.metrics.gauge(
+      'oldest_pending_delivery_age_seconds',
+      'Its age; 0 if none.',
+    ),
+  };
+
   constructor(
     private readonly database: Database,
-    private readonly idempotency: IdempotencyService,
-  ) {
-    collectDefaultMetrics({ eventLoopMonitoringPrecision: 100 });
-  }
+    private readonly idempotency: Idempotency,
+    private readonly metrics: Metrics,
+  ) {}
 
   async refresh(): Promise<void> {
-    const pool = (this.database.dataSource.driver as unknown as { master: pg.Pool }).master;
+    const { pending, connections, oldestKey, deliveries, oldestDelivery } = this.gauges;
+    const { pool } = this.database;
     connections.set({ state: 'busy' }, pool.totalCount - pool.idleCount);
     connections.set({ state: 'idle' }, pool.idleCount);
     connections.set({ state: 'waiting' }, pool.waitingCount);

@@ -1,20 +1,23 @@
 import { Controller, Get, Req } from '@nestjs/common';
 import { ApiOperation, ApiTags } from '@nestjs/swagger';
-import { Database } from '../database/database.js';
+import { Database } from '../core/postgres/database.js';
 import { ApiJson, ApiProblems, objectOf } from '../http/api-docs.js';
 import type { Request } from '../http/request.js';
-import { after } from '../limits/deadline.js';
+import { after } from '../core/deadline.js';
 import { Problem } from '../problems/problem.js';
+import { DiskWatch } from '../telemetry/disk-watch.js';
 import { Public } from '../tenants/access.js';
 
 const PROBE_MS = 2000;
-const UNREADY_AFTER_FULL_MS = 5000;
 const OK = objectOf({ status: { type: 'string', enum: ['ok'] } });
 
 @ApiTags('Monitoring')
 @Controller('health')
 export class HealthController {
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly disk: DiskWatch,
+  ) {}
 
   @Get('live')
   @Public()
@@ -35,9 +38,7 @@ export class HealthController {
       Math.min(after(PROBE_MS), request.deadline),
     );
     if (writable.length === 0) throw Problem.unavailable('The database is read-only.');
-    if (performance.now() - this.database.lastFullAt < UNREADY_AFTER_FULL_MS) {
-      throw Problem.unavailable("The database's disk is full.");
-    }
+    if (this.disk.full) throw Problem.unavailable("The database's disk is full.");
     return { status: 'ok' };
   }
 }

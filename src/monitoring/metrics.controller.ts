@@ -1,11 +1,11 @@
 import { Controller, Get, Req } from '@nestjs/common';
 import { ApiBearerAuth, ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
 import { timingSafeEqual } from 'node:crypto';
-import { register } from 'prom-client';
 import { Settings } from '../config/settings.js';
 import { ApiProblems, STRING } from '../http/api-docs.js';
 import { bearerOf, type Request } from '../http/request.js';
 import { Problem } from '../problems/problem.js';
+import { Metrics } from '../telemetry/metrics.js';
 import { Public } from '../tenants/access.js';
 import { hashSecret } from '../tenants/api-key-store.js';
 import { Gauges } from './gauges.js';
@@ -16,6 +16,7 @@ export class MetricsController {
   constructor(
     private readonly settings: Settings,
     private readonly gauges: Gauges,
+    private readonly all: Metrics,
   ) {}
 
   /** Open as far as API keys go: metrics span tenants, so they have a token of their own. */
@@ -40,7 +41,7 @@ export class MetricsController {
       );
     }
     await this.gauges.refresh();
-    request.res.setHeader('Content-Type', register.contentType);
-    return register.metrics();
+    request.res.setHeader('Content-Type', this.all.registry.contentType);
+    return this.all.registry.metrics();
   }
 }

@@ -1,17 +1,16 @@
-import { Controller, Post, Req } from '@nestjs/common';
+import { Body, Controller, Post } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiTags } from '@nestjs/swagger';
-import type { OrderToken } from '../client/types.js';
+import type { OrderToken } from '../api/types.js';
 import { ApiJson, BODY_PROBLEMS, objectOf, STRING, TIME } from '../http/api-docs.js';
-import { readJson } from '../http/read-json.js';
-import { idempotencyKey } from '../idempotency/key.js';
+import { idempotencyKey } from '../input/idempotency-key.js';
 import { integer } from '../input/decimal.js';
 import { Field } from '../input/field.js';
-import { object, parseInput } from '../input/parse-input.js';
+import { object } from '../input/parse-input.js';
 import { OrderInput } from '../orders/order.input.js';
 import { EXAMPLE_ORDER } from '../orders/order.schemas.js';
 import { priceOrder } from '../orders/pricing.js';
 import { Problem } from '../problems/problem.js';
-import { Requires, type CallerRequest } from '../tenants/access.js';
+import { CurrentCaller, Requires, type Caller } from '../tenants/access.js';
 import { signToken } from './order-token.js';
 import { termsOf } from './terms.js';
 
@@ -35,9 +34,7 @@ export class OrderTokensController {
     examples: { token: { value: { idempotencyKey: 'shop:100234', order: EXAMPLE_ORDER } } },
   })
   @ApiJson(201, 'A bearer token for POST /orders.', objectOf({ token: STRING, expiresAt: TIME }))
-  async createOrderToken(@Req() request: CallerRequest): Promise<OrderToken> {
-    const { caller } = request;
-    const input = await readJson(request, (json) => parseInput(TokenInput, json));
+  createOrderToken(@CurrentCaller() caller: Caller, @Body() input: TokenInput): OrderToken {
     const { idempotencyKey: key, order, expiresInSeconds = DEFAULT_SECONDS } = input;
     // Without one, the shopper could order again with another note once the key had expired.
     if (order.externalId === undefined) {

@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto';
-import type { OrderContent } from '../client/types.js';
-import { fingerprintOf } from '../idempotency/fingerprint.js';
+import type { OrderContent } from '../api/types.js';
+import { fingerprintOf } from '../core/fingerprint.js';
 import { rulesOf } from '../input/field.js';
 import { AddressInput, type OrderInput } from '../orders/order.input.js';
 

@@ -1,24 +1,21 @@
-import DataLoader from 'dataloader';
-import type { PricedOrder } from '../client/types.js';
-import type { Transaction } from '../database/transaction.js';
-import type { Attempt, Operation, Result } from '../idempotency/operation.js';
+import type { PricedOrder } from '../api/types.js';
+import type { Attempt, Intent, Verdict } from '../core/operation.js';
+import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
 import { insertOrders, type Insertion } from './insert-orders.js';
-import { OrderInput } from './order.input.js';
+import type { OrderInput } from './order.input.js';
 import { priceOrder } from './pricing.js';
 import { findOrdersByKey } from './read-orders.js';
 import { receiptResult } from './receipt.js';
 
-export const CREATE_ORDER: Operation<OrderInput, PricedOrder> = {
+export const CREATE_ORDER: SetOperation<PricedOrder> = {
   name: 'create_order',
   permission: 'orders:create',
-  input: OrderInput,
   problems: ['TOTAL_MISMATCH', 'EXTERNAL_ID_CONFLICT', 'ORDER_CANCELLED'],
-  logIdAs: 'orderId',
-  sharesTransaction: true,
 
-  prepare({ expectedTotal, ...content }) {
-    return { content, command: priceOrder(content, expectedTotal), subject: content.externalId };
+  async handle(transaction, attempts) {
+    const insertions = await insertOrders(transaction, attempts);
+    return attempts.map((attempt, at) => judge(attempt, insertions[at] as Insertion));
   },
 
   async recall(transaction, tenantId, key) {
@@ -27,37 +24,25 @@ export const CREATE_ORDER: Operation<OrderInput, PricedOrder> = {
   },
 };
 
-/** Runs under a free key. An order that exists already makes this a late retry, or a conflict. */
-export async function createOrder(
-  transaction: Transaction,
-  attempt: Attempt<PricedOrder>,
-): Promise<Result> {
-  const insertion = await inserterOf(transaction).load(attempt);
+/** May refuse, but not by the clock or the database: a retry must fare as the first attempt did. */
+export function intentToCreate({ expectedTotal, ...content }: OrderInput): Intent<PricedOrder> {
+  return { content, command: priceOrder(content, expectedTotal), subject: content.externalId };
+}
+
+/** The key is free, so an order that exists already makes this a late retry, or a conflict. */
+function judge({ key, fingerprint }: Attempt, insertion: Insertion): Verdict {
   if ('created' in insertion) return receiptResult(201, insertion.created);
 
   const order = insertion.earlier;
   const members = { orderId: order.id };
-  if (order.fingerprint !== attempt.fingerprint) {
+  if (order.fingerprint !== fingerprint) {
     const detail = 'An order with this externalId exists, with other content.';
-    throw new Problem('EXTERNAL_ID_CONFLICT', detail, members);
+    return new Problem('EXTERNAL_ID_CONFLICT', detail, members);
   }
-  if (order.status === 'cancelled' && order.idempotencyKey !== attempt.key) {
+  if (order.status === 'cancelled' && order.idempotencyKey !== key) {
     const detail =
       'The order with this externalId is cancelled. A new order needs a new externalId.';
-    throw new Problem('ORDER_CANCELLED', detail, members);
+    return new Problem('ORDER_CANCELLED', detail, members);
   }
   return receiptResult(200, order);
-}
-
-type Inserter = DataLoader<Attempt<PricedOrder>, Insertion>;
-
-const inserters = new WeakMap<Transaction, Inserter>();
-
-/** Gathers the handlers that share a transaction into one statement. */
-function inserterOf(transaction: Transaction): Inserter {
-  const inserter: Inserter =
-    inserters.get(transaction) ??
-    new DataLoader((attempts) => insertOrders(transaction, attempts), { cache: false });
-  inserters.set(transaction, inserter);
-  return inserter;
 }

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { v7 as uuid } from 'uuid';
-import type { PricedOrder } from '../client/types.js';
-import type { Transaction } from '../database/transaction.js';
-import type { Attempt } from '../idempotency/operation.js';
+import type { PricedOrder } from '../api/types.js';
+import type { Transaction } from '../core/postgres/transaction.js';
+import type { Attempt } from '../core/operation.js';
 import { byExternalId, byKey } from './lookups.js';
 import { RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
 

@@ -1,5 +1,5 @@
-import type { OrderPage, OrderStatus } from '../client/types.js';
-import type { Transaction } from '../database/transaction.js';
+import type { OrderPage, OrderStatus } from '../api/types.js';
+import type { Transaction } from '../core/postgres/transaction.js';
 import { Field } from '../input/field.js';
 import { instantInQuery } from '../input/instant.js';
 import { identifier, oneOf } from '../input/text.js';

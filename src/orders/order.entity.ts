@@ -1,5 +1,5 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import type { OrderStatus, PricedOrder } from '../client/types.js';
+import type { OrderStatus, PricedOrder } from '../api/types.js';
 
 @Entity('orders')
 export class OrderRow {

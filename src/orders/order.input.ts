@@ -1,12 +1,5 @@
 import { isISO31661Alpha2 } from 'class-validator';
-import type {
-  Address,
-  Adjustment,
-  Customer,
-  Line,
-  Metadata,
-  OrderContent,
-} from '../client/types.js';
+import type { Address, Adjustment, Customer, Line, Metadata, OrderContent } from '../api/types.js';
 import { decimal } from '../input/decimal.js';
 import { Field } from '../input/field.js';
 import { flag } from '../input/flag.js';

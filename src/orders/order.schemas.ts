@@ -1,5 +1,5 @@
 import { getSchemaPath } from '@nestjs/swagger';
-import type { NewOrder } from '../client/types.js';
+import type { NewOrder } from '../api/types.js';
 import {
   arrayOf,
   named,

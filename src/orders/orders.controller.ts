@@ -1,16 +1,14 @@
-import { Controller, Get, Param, Post, Query } from '@nestjs/common';
+import { Body, Controller, Get, Param, Post, Query } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
-import type { Order, OrderPage, PricedOrder } from '../client/types.js';
-import { Database } from '../database/database.js';
-import { Transaction } from '../database/transaction.js';
+import type { Order, OrderPage, PricedOrder } from '../api/types.js';
+import { Database } from '../core/postgres/database.js';
 import { ApiJson } from '../http/api-docs.js';
-import { CurrentAttempt, CurrentTransaction } from '../idempotency/idempotent.decorator.js';
-import { Idempotent, SUCCESS_HEADERS } from '../idempotency/idempotent.decorator.js';
-import type { Attempt, Result } from '../idempotency/operation.js';
-import { parseInput } from '../input/parse-input.js';
+import type { Intent } from '../core/operation.js';
+import { CurrentKey } from '../nest/idempotent.decorator.js';
+import { Runs, SUCCESS_HEADERS } from '../operations/operation.js';
 import { CurrentCaller, Requires, type Caller } from '../tenants/access.js';
-import { CANCEL_ORDER, cancelOrder, type Cancellation } from './cancel-order.js';
-import { CREATE_ORDER, createOrder } from './create-order.js';
+import { CANCEL_ORDER, intentToCancel, type Cancellation } from './cancel-order.js';
+import { CREATE_ORDER, intentToCreate } from './create-order.js';
 import { listOrders, OrderQuery } from './list-orders.js';
 import { CancelInput, OrderInput } from './order.input.js';
 import { EXAMPLE_ORDER, ORDER, ORDER_PAGE, RECEIPT } from './order.schemas.js';
@@ -23,29 +21,28 @@ export class OrdersController {
   constructor(private readonly database: Database) {}
 
   @Post()
-  @Idempotent(CREATE_ORDER)
+  @Runs(CREATE_ORDER)
   @ApiOperation({ summary: 'Take an order, once' })
   @ApiBody({ type: OrderInput, examples: { order: { value: EXAMPLE_ORDER } } })
   @ApiJson(201, 'This key made the order.', RECEIPT, SUCCESS_HEADERS)
   @ApiJson(200, 'A late retry: the order was there already.', RECEIPT, SUCCESS_HEADERS)
   createOrder(
-    @CurrentTransaction() transaction: Transaction,
-    @CurrentAttempt() attempt: Attempt<PricedOrder>,
-  ): Promise<Result> {
-    return createOrder(transaction, attempt);
+    @CurrentCaller() caller: Caller,
+    @CurrentKey() key: string,
+    @Body() order: OrderInput,
+  ): Intent<PricedOrder> {
+    caller.confinement?.check(key, order);
+    return intentToCreate(order);
   }
 
   @Post(':id/cancel')
-  @Idempotent(CANCEL_ORDER)
+  @Runs(CANCEL_ORDER)
   @ApiOperation({ summary: 'Cancel an order' })
   @ApiParam({ name: 'id', type: String })
   @ApiBody({ type: CancelInput, required: false })
   @ApiJson(200, 'The order is cancelled.', RECEIPT, SUCCESS_HEADERS)
-  cancelOrder(
-    @CurrentTransaction() transaction: Transaction,
-    @CurrentAttempt() attempt: Attempt<Cancellation>,
-  ): Promise<Result> {
-    return cancelOrder(transaction, attempt);
+  cancelOrder(@Param('id') id: string, @Body() input: CancelInput): Intent<Cancellation> {
+    return intentToCancel(id, input);
   }
 
   @Get(':id')
@@ -66,7 +63,6 @@ export class OrdersController {
   @ApiOperation({ summary: 'List orders, newest first' })
   @ApiJson(200, 'A page. `nextCursor` is null on the last one.', ORDER_PAGE)
   listOrders(@CurrentCaller() caller: Caller, @Query() query: OrderQuery): Promise<OrderPage> {
-    const filter = parseInput(OrderQuery, query);
-    return this.database.forCaller(caller, (t) => listOrders(t, caller.tenantId, filter));
+    return this.database.forCaller(caller, (t) => listOrders(t, caller.tenantId, query));
   }
 }

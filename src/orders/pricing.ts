@@ -1,5 +1,5 @@
 import Big from 'big.js';
-import type { OrderContent, PricedOrder } from '../client/types.js';
+import type { OrderContent, PricedOrder } from '../api/types.js';
 import { Problem, type FieldError } from '../problems/problem.js';
 import { MINOR_UNITS } from './currency.js';
 import { AMOUNT_DIGITS } from './order.input.js';

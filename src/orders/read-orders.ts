@@ -1,5 +1,5 @@
-import type { Order } from '../client/types.js';
-import type { Transaction } from '../database/transaction.js';
+import type { Order } from '../api/types.js';
+import type { Transaction } from '../core/postgres/transaction.js';
 import { byExternalId, byKey } from './lookups.js';
 import type { OrderRow } from './order.entity.js';
 import { orderNotFound, RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
-import type { ProblemDetails } from '../client/types.js';
+import type { ProblemDetails } from '../api/types.js';
+import { IdempotencyError } from '../core/errors.js';
 
 /** Every code that a caller can meet: its status, and what the caller does about it. */
 export const PROBLEMS = {
@@ -62,7 +63,17 @@ export class Problem extends Error {
 
   static from(error: unknown): Problem {
     if (error instanceof Problem) return error;
+    if (error instanceof IdempotencyError) {
+      const { code, message, original, cause } = error;
+      return new Problem(code, message, original && { original }, cause);
+    }
     return new Problem('INTERNAL_ERROR', 'The request failed; its outcome is unknown.', {}, error);
+  }
+
+  /** For one of Nest's exceptions from a route. Its code is the status's name, such as CONFLICT. */
+  static withStatus(status: number, detail: string): Problem {
+    const code = STATUS_CODES[status]?.toUpperCase().replaceAll(/\W+/g, '_');
+    return Object.assign(new Problem('MALFORMED_REQUEST', detail), { status, code });
   }
 
   static invalid(errors: FieldError[]): Problem {
@@ -73,10 +84,6 @@ export class Problem extends Error {
 
   static unavailable(detail: string, cause?: unknown): Problem {
     return new Problem('UNAVAILABLE', detail, {}, cause);
-  }
-
-  static timedOut(): Problem {
-    return Problem.unavailable('The request ran out of time; its outcome is unknown.');
   }
 
   /** Whether the same request may succeed later. */

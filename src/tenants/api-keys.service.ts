@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import DataLoader from 'dataloader';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { Database } from '../database/database.js';
-import { after, until, type Deadline } from '../limits/deadline.js';
-import { Problem } from '../problems/problem.js';
+import { Database } from '../core/postgres/database.js';
+import { after, endsBy, within, type Deadline } from '../core/deadline.js';
 import { findActiveApiKeys, type ActiveApiKey } from './api-key-store.js';
 
 // Short, so that a query on a dead connection does not hold up the next.
@@ -22,23 +21,21 @@ export class ApiKeysService {
   constructor(private readonly database: Database) {}
 
   /** Gives `null` for a key that is unknown or revoked. */
-  async findActive(id: string, deadline: Deadline): Promise<ActiveApiKey | null> {
-    const apiKey = await until(deadline, this.loader.load(id));
-    if (apiKey === undefined) throw Problem.timedOut();
-    return apiKey;
+  findActive(id: string, deadline: Deadline): Promise<ActiveApiKey | null> {
+    return within(deadline, this.loader.load(id));
   }
 
   private async gather(): Promise<void> {
     // While work queues for connections, being let in sooner would gain a request nothing.
     if (this.database.saturated) return sleep(MAX_GATHER_MS);
-    await until(after(MAX_GATHER_MS), this.lastQuery);
+    await endsBy(after(MAX_GATHER_MS), this.lastQuery);
     return nextTurn();
   }
 
   private async load(ids: readonly string[]): Promise<(ActiveApiKey | null)[]> {
     const distinct = [...new Set(ids)];
     const query = this.database.autocommit((t) => findActiveApiKeys(t, distinct));
-    this.lastQuery = query.catch(() => undefined);
+    this.lastQuery = query;
     const found = await query;
     const byId = new Map(found.map((apiKey) => [apiKey.id, apiKey]));
     return ids.map((id) => byId.get(id) ?? null);

@@ -1,16 +1,13 @@
-// The service plus operations that misbehave on request. Only tests load this.
-import { Controller, Get, Module, Post } from '@nestjs/common';
+// The service plus routes that behave as a contributor's might. Only tests load this.
+import { Body, ConflictException, Controller, Get, Module, Post } from '@nestjs/common';
+import { IsOptional, IsString, MaxLength } from 'class-validator';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { AppModule } from '../../dist/src/app.module.js';
-import { connect } from '../../dist/src/cli/connect.js';
-import { IdempotencyModule } from '../../dist/src/idempotency/idempotency.module.js';
-import {
-  CurrentAttempt,
-  CurrentTransaction,
-  Idempotent,
-} from '../../dist/src/idempotency/idempotent.decorator.js';
 import { Field } from '../../dist/src/input/field.js';
+import { InputPipe } from '../../dist/src/input/input.pipe.js';
 import { text } from '../../dist/src/input/text.js';
+import { CurrentKey, CurrentTransaction } from '../../dist/src/nest/idempotent.decorator.js';
+import { Runs } from '../../dist/src/operations/operation.js';
 import { Problem } from '../../dist/src/problems/problem.js';
 import { startService } from '../../dist/src/start-service.js';
 
@@ -20,45 +17,58 @@ class ProbeInput {
   @Field(text()) act?: string;
 }
 
-const probe = (name: string, sharesTransaction: boolean) => ({
-  name,
-  sharesTransaction,
-  permission: 'orders:create' as const,
-  input: ProbeInput,
-  problems: [],
-  logIdAs: 'probeId',
-  prepare: (input: ProbeInput) => ({ content: input, command: input.act }),
-});
+class StockInput extends ProbeInput {
+  @IsString() title!: string;
+  @IsOptional() @MaxLength(3) code?: string;
+}
 
-async function handle(transaction, { key, command }) {
-  const context = requestIds.getStore();
-  const [{ xid }] = await transaction.query(
+const probe = (name: string) => ({ name, permission: 'orders:create' as const, problems: [] });
+
+async function handle(transaction, key: string, act?: string) {
+  const { manager } = transaction;
+  const [{ xid }] = await (transaction.query ? transaction : manager).query(
     'INSERT INTO probes VALUES ($1) RETURNING txid_current() AS xid',
     [key],
   );
-  if (command === 'refuse') throw new Problem('NOT_FOUND', 'Refused after a write.');
-  if (command === 'swallow') await transaction.query('SELECT 1 / 0').catch(() => undefined);
-  if (command === 'swallow in TypeORM')
-    await transaction.manager.query('SELECT 1 / 0').catch(() => undefined);
-  if (command === 'write late')
-    setImmediate(() =>
-      transaction.query("INSERT INTO probes VALUES ('late')").catch(() => undefined),
-    );
-  return { status: 201, location: '/probes/1', body: { context, xid } };
+  if (act === 'refuse') throw new Problem('NOT_FOUND', 'Refused after a write.');
+  if (act === 'conflict') throw new ConflictException('Taken.');
+  if (act === 'swallow') await transaction.query('SELECT 1 / 0').catch(() => undefined);
+  if (act === 'swallow in TypeORM') await manager.query('SELECT 1 / 0').catch(() => undefined);
+  if (act === 'write late')
+    setImmediate(() => manager.query("INSERT INTO probes VALUES ('late')").catch(() => undefined));
+  return { xid };
 }
+
+const IN_SETS = {
+  ...probe('shared'),
+  async handle(transaction, attempts) {
+    const results = [];
+    for (const { key, command } of attempts) {
+      results.push({ status: 201, location: '', body: await handle(transaction, key, command) });
+    }
+    return results;
+  },
+};
 
 @Controller('probes')
 class ProbeController {
   @Post('shared')
-  @Idempotent(probe('shared', true))
-  shared(@CurrentTransaction() transaction, @CurrentAttempt() attempt) {
-    return handle(transaction, attempt);
+  @Runs(IN_SETS)
+  shared(@Body() input) {
+    return { content: input, command: input.act };
   }
 
   @Post('alone')
-  @Idempotent(probe('alone', false))
-  alone(@CurrentTransaction() transaction, @CurrentAttempt() attempt) {
-    return handle(transaction, attempt);
+  @Runs(probe('alone'))
+  async alone(@CurrentTransaction() manager, @CurrentKey() key, @Body() input) {
+    return { context: requestIds.getStore(), ...(await handle({ manager }, key, input.act)) };
+  }
+
+  @Post('stock')
+  @Runs(probe('stock'))
+  stock(@Body() body) {
+    // tsx emits no parameter types for the global pipe to go by.
+    return new InputPipe().transform(body, { type: 'body', metatype: StockInput });
   }
 
   @Get('unmarked')
@@ -67,7 +77,7 @@ class ProbeController {
   }
 }
 
-@Module({ imports: [AppModule, IdempotencyModule], controllers: [ProbeController] })
+@Module({ imports: [AppModule], controllers: [ProbeController] })
 class ProbeModule {
   configure(consumer) {
     consumer
@@ -76,5 +86,4 @@ class ProbeModule {
   }
 }
 
-const { database, settings } = await connect({ mayCreate: false });
-console.log(JSON.stringify({ url: (await startService(database, settings, ProbeModule)).url }));
+console.log(JSON.stringify({ url: (await startService(ProbeModule)).url }));

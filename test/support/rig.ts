@@ -24,7 +24,7 @@ export async function startRig(tenantCount: number) {
   };
 
   await sql(postgres.url, 'CREATE DATABASE template');
-  const database = await openDatabase(urlOf('template'), new Settings({}));
+  const database = await openDatabase(new Settings({ DATABASE_URL: urlOf('template') }));
   await migrate(database);
   const tenants: Record<'id' | 'tenant' | 'apiKey' | 'apiKeyId', string>[] = [];
   await database.transaction(async (transaction) => {

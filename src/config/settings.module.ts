@@ -1,0 +1,9 @@
+import { Global, Module } from '@nestjs/common';
+import { readEnvironment, Settings } from './settings.js';
+
+@Global()
+@Module({
+  providers: [{ provide: Settings, useFactory: () => new Settings(readEnvironment()) }],
+  exports: [Settings],
+})
+export class SettingsModule {}

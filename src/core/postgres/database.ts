@@ -1,0 +1,113 @@
+import type pg from 'pg';
+import type { DataSource } from 'typeorm';
+import { after, endsBy, msUntil, within, type Deadline } from '../deadline.js';
+import { timedOut } from '../errors.js';
+import { isOutage, outage } from './failures.js';
+import type { SessionOptions } from './session-settings.js';
+import { Session } from './session.js';
+import { Shares } from './shares.js';
+import { Transaction } from './transaction.js';
+
+type Work<T> = (transaction: Transaction) => Promise<T>;
+
+type Caller = { tenantId: string; deadline: Deadline };
+
+export interface DatabaseOptions extends SessionOptions {
+  onOutage?: (cause: unknown) => void;
+}
+
+interface Options {
+  /** By default, `timeoutMs` from now. */
+  deadline?: Deadline | undefined;
+  /** The work's statements each stand alone, which spares it BEGIN and COMMIT. */
+  autocommit?: boolean;
+  /** The work writes nothing until its first statements have been answered. */
+  readsFirst?: boolean;
+}
+
+/** The one way to a connection. Whatever happens, it is back or closed by the deadline. */
+export class Database {
+  private readonly shares: Shares;
+
+  constructor(
+    readonly dataSource: DataSource,
+    private readonly options: DatabaseOptions,
+  ) {
+    // Two are not shared out. One is the spare, and one is left to work that takes no turn, such as
+    // authentication and readiness.
+    this.shares = new Shares(Math.max(1, this.pool.options.max - 2));
+  }
+
+  get pool(): pg.Pool {
+    return (this.dataSource.driver as unknown as { master: pg.Pool }).master;
+  }
+
+  /** Whether work is waiting because every shared connection is taken. */
+  get saturated(): boolean {
+    return this.shares.exhausted;
+  }
+
+  /** Commits if `work` returns, and rolls back if it throws or is not done by the deadline. */
+  async transaction<T>(work: Work<T>, options: Options = {}): Promise<T> {
+    const { deadline = after(this.options.timeoutMs), autocommit, readsFirst = false } = options;
+    if (msUntil(deadline) === 0) throw timedOut();
+    const session = await Session.borrow(this.dataSource, this.options, deadline);
+    const transaction = new Transaction(this.dataSource, session);
+    const run = async (): Promise<T> => {
+      const settings = await session.setUp().catch((error) => Promise.reject(outage(error)));
+      if (settings || !autocommit) await transaction.begin(settings, readsFirst);
+      const result = await work(transaction);
+      await transaction.commit();
+      return result;
+    };
+
+    try {
+      // Neither a silent server nor a handler that never returns keeps to a limit by itself.
+      const result = await within(deadline, run());
+      session.release();
+      return result;
+    } catch (error) {
+      // The next borrower must not inherit a transaction.
+      const rollBack = !isOutage(error) && transaction.rollBack();
+      if (rollBack && (await endsBy(deadline, rollBack)) && (await rollBack)) {
+        session.release();
+        throw error;
+      }
+      session.cut();
+      this.options.onOutage?.(error);
+      throw outage(error);
+    }
+  }
+
+  autocommit<T>(work: Work<T>, deadline?: Deadline): Promise<T> {
+    return this.transaction(work, { deadline, autocommit: true });
+  }
+
+  /** Runs `task`, which uses one connection at a time, within the fair share of its holder. */
+  inTurn<T>(holder: string, task: () => Promise<T>): Promise<T> {
+    return this.shares.run(holder, 0, task);
+  }
+
+  /** The same for reads that must get through while all the writers are stalled. */
+  inSpareTurn<T>(holder: string, task: () => Promise<T>): Promise<T> {
+    return this.shares.run(`spare/${holder}`, 1, task);
+  }
+
+  /** Runs a request's reads in its tenant's turn, or gives up at the request's deadline. */
+  forCaller<T>(
+    { tenantId, deadline }: Caller,
+    work: Work<T>,
+    options: Options = { autocommit: true },
+  ): Promise<T> {
+    const run = (): Promise<T> => this.transaction(work, { ...options, deadline });
+    return within(deadline, this.inTurn(tenantId, run));
+  }
+
+  /** The same for a key's state, which callers ask for when their other requests are stuck. */
+  forLookUp<T>({ tenantId, deadline }: Caller, work: Work<T>): Promise<T> {
+    return within(
+      deadline,
+      this.inSpareTurn(tenantId, () => this.autocommit(work, deadline)),
+    );
+  }
+}

@@ -1,0 +1,40 @@
+export interface SessionOptions {
+  /** The limit of a statement, and of a transaction that is given no deadline. */
+  timeoutMs: number;
+  /**
+   * For a pool that serves nothing else: more settings, and leave to set all of them once per
+   * connection. They must keep a statement that is planned once to its index.
+   */
+  dedicated?: Record<string, string>;
+}
+
+/**
+ * SQL that sets what the guarantee relies on, whatever the server's defaults are. LOCAL settings
+ * end with their transaction, so they reach neither the app's other queries nor a pooler's clients.
+ */
+export function sessionSettings(
+  { timeoutMs, dedicated }: SessionOptions,
+  scope: 'SESSION' | 'LOCAL',
+  synchronousCommit: string,
+): string {
+  const values = {
+    statement_timeout: timeoutMs,
+    // Frees the keys of a frozen instance,
+    idle_in_transaction_session_timeout: timeoutMs,
+    // of a killed one whose statement is still waiting for a lock,
+    client_connection_check_interval: '250ms',
+    // and of one whose network vanished in the middle of a message.
+    tcp_keepalives_idle: 4,
+    tcp_keepalives_interval: 1,
+    tcp_keepalives_count: 5,
+    tcp_user_timeout: '9s',
+    // An answer promises a durable commit. Only remote_apply promises more.
+    synchronous_commit: synchronousCommit === 'remote_apply' ? synchronousCommit : 'on',
+    ...dedicated,
+  };
+  // Inside a transaction it is too late for a default, such as default_transaction_isolation.
+  const own = (name: string): string => (scope === 'LOCAL' ? name.replace(/^default_/, '') : name);
+  return Object.entries(values)
+    .map(([name, value]) => `SET ${scope} ${own(name)} = '${value}'`)
+    .join(';');
+}

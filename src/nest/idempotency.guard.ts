@@ -1,0 +1,24 @@
+import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import { HttpAdapterHost, Reflector } from '@nestjs/core';
+import { beginExchange, ROUTE, type Route } from './exchange.js';
+import { keyOfRequest } from './key-header.js';
+import { toHttp } from './to-http.js';
+
+/** The last of a route's guards. It lets in only a request that has a well-formed key. */
+@Injectable()
+export class IdempotencyGuard implements CanActivate {
+  constructor(
+    private readonly reflector: Reflector,
+    private readonly host: HttpAdapterHost,
+  ) {}
+
+  canActivate(context: ExecutionContext): boolean {
+    const route = this.reflector.get<Route>(ROUTE, context.getHandler());
+    try {
+      beginExchange(context, { route, key: keyOfRequest(context.switchToHttp().getRequest()) });
+      return true;
+    } catch (error) {
+      throw toHttp(error, context, this.host.httpAdapter);
+    }
+  }
+}

@@ -1,0 +1,74 @@
+import { applyDecorators, createParamDecorator, SetMetadata } from '@nestjs/common';
+import { UseGuards, UseInterceptors, type ExecutionContext } from '@nestjs/common';
+import { RESPONSE_PASSTHROUGH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
+import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
+import { isObservable, lastValueFrom } from 'rxjs';
+import { confined, ordinary } from '../core/handler.js';
+import { checkOperationName, type Operation } from '../core/operation.js';
+import { exchangeOf, ROUTE, type Route, type RouteOptions } from './exchange.js';
+import { IdempotencyGuard } from './idempotency.guard.js';
+import { IdempotencyInterceptor } from './idempotency.interceptor.js';
+
+type Method = (...args: unknown[]) => unknown;
+
+/** Makes a route take effect once per tenant and `Idempotency-Key`. `name` is stored with its keys. */
+export function Idempotent(name: string, options: RouteOptions = {}): MethodDecorator {
+  const route = { ...options, operation: ordinary(checkOperationName(name)) };
+  return applyDecorators(refuseOwnResponse, confineMethod, wrap(route));
+}
+
+/** The same for a hot route. Its method returns an `Intent`, and `operation` handles sets of them. */
+export function IdempotentInSets(operation: Operation): MethodDecorator {
+  checkOperationName(operation.name);
+  return wrap({ operation });
+}
+
+/** The `EntityManager` of the transaction that holds the key. What it writes commits with the key. */
+export const CurrentTransaction: () => ParameterDecorator = createParamDecorator(
+  (_: unknown, context: ExecutionContext): unknown => {
+    const manager = exchangeOf(context)?.manager;
+    if (manager) return manager;
+    throw new Error('@CurrentTransaction() needs @Idempotent() on its route');
+  },
+);
+
+/** The request's `Idempotency-Key`, without quotes. */
+export const CurrentKey: () => ParameterDecorator = createParamDecorator(
+  (_: unknown, context: ExecutionContext): unknown => exchangeOf(context)?.key,
+);
+
+function wrap(route: Route): MethodDecorator {
+  return applyDecorators(
+    SetMetadata(ROUTE, route),
+    UseGuards(IdempotencyGuard),
+    UseInterceptors(IdempotencyInterceptor),
+  );
+}
+
+/** Such a handler would report a success before its commit. */
+const refuseOwnResponse: MethodDecorator = ({ constructor }, name) => {
+  const args = (Reflect.getMetadata(ROUTE_ARGS_METADATA, constructor, name) ?? {}) as object;
+  const kinds = Object.keys(args).map((arg) => Number.parseInt(arg));
+  const responds = kinds.includes(RouteParamtypes.RESPONSE) || kinds.includes(RouteParamtypes.NEXT);
+  if (responds && !Reflect.getMetadata(RESPONSE_PASSTHROUGH_METADATA, constructor, name)) {
+    throw new TypeError(
+      `${constructor.name}.${String(name)} must return its answer; use @Res({ passthrough: true })`,
+    );
+  }
+};
+
+/** Nest has no hook between the pipes and the handler, so this stands in for the method itself. */
+const confineMethod: MethodDecorator = (_target, _name, descriptor: PropertyDescriptor) => {
+  const method = descriptor.value as Method;
+  const standIn = new Proxy(method, {
+    apply: (_, self, args: unknown[]) =>
+      confined(async () => {
+        const value = await method.apply(self, args);
+        return isObservable(value) ? lastValueFrom(value, { defaultValue: undefined }) : value;
+      }),
+  });
+  for (const key of Reflect.getOwnMetadataKeys(method)) {
+    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, method), standIn);
+  }
+  descriptor.value = standIn;
+};

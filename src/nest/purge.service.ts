@@ -1,0 +1,52 @@
+import { Inject, Injectable, Logger } from '@nestjs/common';
+import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/common';
+import { CronJob } from 'cron';
+import { after, msUntil, type Deadline } from '../core/deadline.js';
+import { isOff } from '../core/defaults.js';
+import { Database } from '../core/postgres/database.js';
+import { purge } from '../core/purge.js';
+import { CONFIGURATION, type Configuration } from './options.js';
+
+/**
+ * Purges on `purgeCron`. It only frees space: a key is free once it expires, purged or not. It does
+ * without ScheduleModule, because a second import of that would run the app's own jobs twice.
+ */
+@Injectable()
+export class PurgeService implements OnApplicationBootstrap, BeforeApplicationShutdown {
+  private job: CronJob | undefined;
+  private running: Promise<void> | undefined;
+  private stopBy: Deadline = Infinity;
+
+  constructor(
+    private readonly database: Database,
+    @Inject(CONFIGURATION) private readonly options: Configuration,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    const cronTime = this.options.purgeCron;
+    if (isOff(cronTime)) return;
+    const onTick = (): void => {
+      this.running ??= this.run().finally(() => (this.running = undefined));
+    };
+    this.job = CronJob.from({ cronTime, onTick, start: true, unrefTimeout: true });
+  }
+
+  /** A long purge ends between two batches. */
+  async beforeApplicationShutdown(): Promise<void> {
+    this.stopBy = after(this.options.timeoutMs);
+    await this.job?.stop();
+    await this.running;
+  }
+
+  private async run(): Promise<void> {
+    const { alsoPurge, onPurge, onPurgeFailure = logFailure } = this.options;
+    await purge(this.database, alsoPurge, () => msUntil(this.stopBy) > 0).then(
+      onPurge,
+      onPurgeFailure,
+    );
+  }
+}
+
+function logFailure(error: unknown): void {
+  new Logger('IdempotencyModule').error(`The purge of expired keys failed: ${String(error)}`);
+}

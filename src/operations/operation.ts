@@ -1,0 +1,65 @@
+import { applyDecorators, UseFilters } from '@nestjs/common';
+import { ApiHeader } from '@nestjs/swagger';
+import type { Operation, Result } from '../core/operation.js';
+import type { Transaction } from '../core/postgres/transaction.js';
+import { BODY_PROBLEMS, header } from '../http/api-docs.js';
+import { Idempotent, IdempotentInSets } from '../nest/idempotent.decorator.js';
+import type { ProblemCode } from '../problems/problem.js';
+import { Requires } from '../tenants/access.js';
+import type { Permission } from '../tenants/api-key.entity.js';
+import { attemptFilter } from './attempt.filter.js';
+
+/** An operation of this service. With `handle` it runs in sets; without, its route is the handler. */
+export interface ServiceOperation extends Partial<Operation> {
+  name: string;
+  permission: Permission;
+  /** The refusals of its own, for OpenAPI. */
+  problems: ProblemCode[];
+  /** What a key did, from the operation's own tables, once its saved answer has expired. */
+  recall?(transaction: Transaction, tenantId: string, key: string): Promise<Result | undefined>;
+}
+
+export type SetOperation<Command> = Omit<ServiceOperation, 'handle'> & Operation<Command>;
+
+/** Every operation that has a route, by name. */
+export const operations: Map<string, ServiceOperation> = new Map();
+
+/** Makes a route idempotent, with its permission, its log line and its place in OpenAPI. */
+export function Runs(operation: ServiceOperation): MethodDecorator {
+  const { name, permission, problems } = operation;
+  operations.set(name, operation);
+  return applyDecorators(
+    Requires(
+      permission,
+      [
+        'IDEMPOTENCY_KEY_REQUIRED',
+        'IDEMPOTENCY_KEY_INVALID',
+        'IDEMPOTENCY_KEY_IN_USE',
+        'IDEMPOTENCY_KEY_REUSED',
+        ...BODY_PROBLEMS,
+        ...problems,
+      ],
+      name,
+    ),
+    operation.handle ? IdempotentInSets(operation as Operation) : Idempotent(name),
+    UseFilters(attemptFilter(name)),
+    ApiHeader({
+      name: 'Idempotency-Key',
+      required: true,
+      description: 'One per intent: 1 to 255 printable ASCII characters, bare or in double quotes.',
+      schema: { type: 'string', example: 'shop:100234' },
+    }),
+    ApiHeader({
+      name: 'Idempotency-Attempt',
+      description: 'The number of this attempt. It is logged, and changes nothing.',
+      schema: { type: 'integer' },
+    }),
+  );
+}
+
+/** The headers of a success, for OpenAPI. */
+export const SUCCESS_HEADERS: object = {
+  Location: header('Where to read the result.'),
+  'Idempotency-Key-Expires': header('Until when this answer is replayed, in RFC 3339.'),
+  'Idempotent-Replayed': header('`true` if the answer came from a saved result.', false),
+};

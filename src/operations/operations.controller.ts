@@ -1,0 +1,53 @@
+import { Controller, Get, Param, Query } from '@nestjs/common';
+import { ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
+import { Database } from '../core/postgres/database.js';
+import { ApiJson, nullable, objectOf, TIME } from '../http/api-docs.js';
+import { Field } from '../input/field.js';
+import { idempotencyKey } from '../input/idempotency-key.js';
+import { Idempotency } from '../core/idempotency.js';
+import type { KeyState } from '../core/look-up.js';
+import { Problem } from '../problems/problem.js';
+import { authorise, CurrentCaller, Requires, type Caller } from '../tenants/access.js';
+import { operations } from './operation.js';
+import { recallKey } from './recall-key.js';
+
+class KeyQuery {
+  @Field(idempotencyKey, { required: true }) key!: string;
+}
+
+const KEY_STATE = objectOf(
+  { state: { type: 'string', enum: ['completed', 'pending', 'absent'] } },
+  { status: { type: 'integer' }, response: { type: 'object' }, expiresAt: nullable(TIME) },
+);
+
+@ApiTags('Operations')
+@Controller('operations')
+export class OperationsController {
+  constructor(
+    private readonly database: Database,
+    private readonly idempotency: Idempotency,
+  ) {}
+
+  @Get(':operation')
+  @Requires('any', ['VALIDATION_FAILED', 'NOT_FOUND'])
+  @ApiOperation({ summary: 'Find out what became of a key' })
+  @ApiParam({ name: 'operation', example: 'create_order' })
+  @ApiJson(200, '`absent` does not mean failed: the request may be on its way.', KEY_STATE)
+  async getOperation(
+    @CurrentCaller() caller: Caller,
+    @Param('operation') name: string,
+    @Query() query: KeyQuery,
+  ): Promise<Pick<KeyState, 'state'>> {
+    const operation = operations.get(name);
+    if (!operation) {
+      throw new Problem('NOT_FOUND', `The operations are ${[...operations.keys()].join(', ')}.`);
+    }
+    const mayRead = caller.permissions.includes('orders:read');
+    if (!mayRead) authorise(caller, operation.permission);
+
+    const scoped = { tenantId: caller.tenantId, operation, key: query.key };
+    const queued = this.idempotency.isPending(scoped);
+    const found = await this.database.forLookUp(caller, (t) => recallKey(t, scoped, queued));
+    return mayRead ? found : { state: found.state };
+  }
+}
