@@ -1,12 +1,13 @@
-import { eventually, serve, type Service } from './support/processes.js';
-import { startProxy } from './support/proxy.js';
+import { contractSuite, type Instances } from './support/contract.js';
+import { serve } from './support/processes.js';
 import { caller, order, ORDER, outcome, times, useStack, type Shop } from './support/stack.js';
 
 const stack = useStack({ IDEMPOTENCY_WAIT_MS: 5000 });
-let impatient: Service;
+const instances = { another: () => stack.serve() } as Instances;
 
 beforeAll(async () => {
-  impatient = await serve(stack.env({ IDEMPOTENCY_WAIT_MS: 0 }));
+  instances.usual = stack.service;
+  instances.impatient = await serve(stack.env({ IDEMPOTENCY_WAIT_MS: 0 }));
 });
 
 const operations = [
@@ -27,185 +28,19 @@ const operations = [
   },
 ];
 
-describe.each(operations)('$name', ({ name, status, event, intent }) => {
-  async function begin() {
-    const shop = stack.shop();
-    const { path, body, other } = await intent(shop);
-    const send = (to: { url: string } = stack.service, content: object = body, key = 'k') =>
-      shop.at(to).post(path, content, key);
-    const effects = async () =>
-      (await stack.sql('SELECT FROM events WHERE tenant_id = $1 AND type = $2', [shop.id, event]))
-        .length;
-    /** One order and one effect, a saved outcome with these bytes, and a replay for the next attempt. */
-    const expectDoneOnce = async (text: string) => {
-      expect([await shop.count('orders'), await effects()]).toEqual([1, 1]);
-      expect(await shop.lookUp('k', name)).toMatchObject({
-        state: 'completed',
-        status,
-        response: JSON.parse(text),
-      });
-      const next = await send();
-      expect([next.status, next.text, next.get('Idempotent-Replayed')]).toEqual([
-        status,
-        text,
-        'true',
-      ]);
-    };
-    return { shop, path, body, other, send, effects, expectDoneOnce };
-  }
-
-  test('a retry gets the same status, headers and bytes, and does not extend the key', async () => {
-    const { shop, send, expectDoneOnce } = await begin();
-    expect(await shop.lookUp('k', name)).toEqual({ state: 'absent' });
-    const [first, second] = [await send(), await send(impatient)];
-    expect(first.get('Idempotent-Replayed')).toBeUndefined();
-    expect(first.get('Location')).toBe(`/orders/${first.body.id}`);
-    for (const header of ['Location', 'Idempotency-Key-Expires', 'Content-Type']) {
-      expect(second.get(header)).toBe(first.get(header));
-    }
-    const days = (Date.parse(first.get('Idempotency-Key-Expires')!) - Date.now()) / 86_400_000;
-    expect(days).toBeCloseTo(7, 2);
-    await expectDoneOnce(first.text);
-  });
-
-  test('when the connection is cut after the commit, the retry gets the bytes that were lost', async () => {
-    const { send, expectDoneOnce } = await begin();
-    const proxy = await startProxy(stack.service.url);
-    let lost = '';
-    proxy.judge = (chunk, direction) => {
-      if (direction === 'down') lost = String(chunk);
-      return direction === 'down' ? 'cut' : 'pass';
-    };
-    await expect(send(proxy)).rejects.toThrow('socket hang up');
-    proxy.close();
-    await expectDoneOnce(lost.split('\r\n\r\n')[1]);
-  });
-
-  test('one key sent at once to two processes takes effect once', async () => {
-    const { send, expectDoneOnce } = await begin();
-    const second = await stack.serve();
-    const answers = await Promise.all(times(40, (n) => send(n % 2 ? second : stack.service)));
-    expect(new Set(answers.map((answer) => `${answer.status} ${answer.text}`)).size).toBe(1);
-    expect(answers.filter((answer) => !answer.get('Idempotent-Replayed'))).toHaveLength(1);
-    await expectDoneOnce(answers[0].text);
-  });
-
-  test('the same key with other input gets 422 and changes nothing', async () => {
-    const { send, other, expectDoneOnce } = await begin();
-    const first = await send();
-    const reused = await send(stack.service, other);
-    expect(outcome(reused)).toBe('422 IDEMPOTENCY_KEY_REUSED');
-    expect(reused.body.original).toEqual({ status, location: first.get('Location') });
-    await expectDoneOnce(first.text);
-  });
-
-  test('a process killed inside its transaction leaves nothing, and the retry succeeds', async () => {
-    const { shop, send, effects, expectDoneOnce } = await begin();
-    const [doomed, before] = [await stack.serve(), await shop.stored()];
-    const release = await stack.hold();
-    const lost = send(doomed).catch(() => 'lost');
-    await stack.blocked();
-    await doomed.kill();
-    expect(await lost).toBe('lost');
-    // The lock is still held, so it is the server's check on the connection that frees the key.
-    await eventually(async () => (await shop.lookUp('k', name)).state === 'absent', 5000);
-    await release();
-    expect([await shop.stored(), await effects()]).toEqual([before, 0]);
-    const retry = await send();
-    expect(retry.get('Idempotent-Replayed')).toBeUndefined();
-    await expectDoneOnce(retry.text);
-  });
-
-  test('while the first attempt runs, a duplicate waits for it or gets 409', async () => {
-    const { shop, send, expectDoneOnce } = await begin();
-    const release = await stack.hold();
-    const first = send(impatient);
-    await stack.blocked();
-    const patient = send();
-    const refused = await send(impatient);
-    expect([outcome(refused), refused.get('Retry-After')]).toEqual([
-      '409 IDEMPOTENCY_KEY_IN_USE',
-      '1',
-    ]);
-    expect(await shop.lookUp('k', name)).toEqual({ state: 'pending' });
-    await release();
-    expect((await patient).text).toBe((await first).text);
-    await expectDoneOnce((await first).text);
-  });
-
-  test('another instance sees a held key as pending, and answers 409 for it', async () => {
-    const { shop, send } = await begin();
-    const release = await stack.hold();
-    const first = send();
-    await stack.blocked();
-    expect(await shop.at(impatient).lookUp('k', name)).toEqual({ state: 'pending' });
-    expect(outcome(await send(impatient))).toBe('409 IDEMPOTENCY_KEY_IN_USE');
-    await release();
-    expect((await first).status).toBe(status);
-  });
-
-  test('concurrent replays never get 409, even with no wait allowed', async () => {
-    const { send } = await begin();
-    await send();
-    const answers = await Promise.all(times(30, (n) => send(n % 3 ? impatient : stack.service)));
-    expect(new Set(answers.map(outcome))).toEqual(new Set([`${status}`]));
-  });
-
-  test('a refusal leaves the key unspent', async () => {
-    const { send, effects, expectDoneOnce } = await begin();
-    expect(outcome(await send(stack.service, { colour: 'red' }))).toBe('400 VALIDATION_FAILED');
-    expect(await effects()).toBe(0);
-    await expectDoneOnce((await send()).text);
-  });
-
-  test('a revoked or under-permitted key gets no replay on any instance', async () => {
-    const { shop, path, body, send, expectDoneOnce } = await begin();
-    const [reader, doomed] = await Promise.all([
-      stack.json('api-key', 'create', shop.name, '--permissions', 'orders:read'),
-      stack.json('api-key', 'create', shop.name),
-    ]);
-    const as = (apiKey: string, { url } = stack.service) =>
-      caller(url, apiKey).post(path, body, 'k');
-    const first = await as(doomed.apiKey);
-    expect((await send()).text).toBe(first.text);
-    await stack.json('api-key', 'revoke', doomed.apiKeyId);
-
-    const answers = [
-      await as(doomed.apiKey),
-      await as(doomed.apiKey, impatient),
-      await as(reader.apiKey),
-    ];
-    expect(answers.map(outcome)).toEqual([
-      '401 UNAUTHENTICATED',
-      '401 UNAUTHENTICATED',
-      '403 FORBIDDEN',
-    ]);
-    for (const { text, headers } of answers)
-      expect(text + JSON.stringify(headers)).not.toContain(first.body.id);
-    await expectDoneOnce(first.text);
-  });
-
-  test('the key may be bare or quoted, and is case-sensitive', async () => {
-    const { send, body } = await begin();
-    const replayed = async (key: string) =>
-      (await send(stack.service, body, key)).get('Idempotent-Replayed');
-    expect([
-      await replayed('a"b, c'),
-      await replayed('"a\\"b, c"'),
-      await replayed('A"b, c'),
-    ]).toEqual([undefined, 'true', undefined]);
-  });
-
-  test('a missing or malformed key is refused', async () => {
-    const { shop, path, body, send, effects } = await begin();
-    expect(outcome(await shop.post(path, body))).toBe('400 IDEMPOTENCY_KEY_REQUIRED');
-    for (const key of ['', '""', '"open', 'x'.repeat(256), 'clé', 'a\tb', ['a', 'b']]) {
-      expect(outcome(await send(stack.service, body, key as string))).toBe(
-        '400 IDEMPOTENCY_KEY_INVALID',
-      );
-    }
-    expect(await effects()).toBe(0);
-    expect((await send(stack.service, body, 'x'.repeat(255))).status).toBe(status);
+describe.each(operations)('$name', ({ event, ...operation }) => {
+  contractSuite(stack, instances, {
+    ...operation,
+    invalid: '400 VALIDATION_FAILED',
+    stall: 'LOCK TABLE orders IN SHARE MODE',
+    locationOf: ({ id }) => `/orders/${id}`,
+    effects: async ({ id }) =>
+      (await stack.sql('SELECT FROM events WHERE tenant_id = $1 AND type = $2', [id, event]))
+        .length,
+    stored: async (shop) => ({
+      records: await shop.count('orders'),
+      keys: await shop.count('idempotency_keys'),
+    }),
   });
 });
 
@@ -278,7 +113,7 @@ test('look-ups never make an attempt find its key busy', async () => {
   const shop = stack.shop();
   for (let n = 0; n < 25; n++) {
     const [created] = await Promise.all([
-      shop.at(impatient).create(`k${n}`),
+      shop.at(instances.impatient).create(`k${n}`),
       ...times(4, () => shop.lookUp(`k${n}`)),
     ]);
     expect(outcome(created)).toBe('201');

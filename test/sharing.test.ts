@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from './support/processes.js';
 import { order, outcome, times, useStack, type Shop } from './support/stack.js';
 
@@ -188,4 +189,73 @@ test('a pool of one connection is enough', async () => {
     times(30, (n) => (n % 3 ? api.create(`k${n % 10}`) : api.get('/events'))),
   );
   expect(answers.map(outcome)).toEqual(times(30, (n) => (n % 3 ? '201' : '200')));
+});
+
+test("with the keys' table locked, one tenant's orders leave connections for readiness and others", async () => {
+  const [shop, other] = [stack.shop(), stack.shop()];
+  const release = await stack.hold('LOCK TABLE idempotency_keys');
+  // Spread out, so that each comes to look for a saved answer at a moment of its own.
+  const answers = times(12, (n) => sleep(40 * n).then(() => shop.create(`k${n}`)));
+  await sleep(1000);
+  expect([await other.get('/health/ready'), await other.get('/orders')].map(outcome)).toEqual([
+    '200',
+    '200',
+  ]);
+  expect((await stack.waiters()).length).toBeLessThan(5);
+  await release();
+  expect((await Promise.all(answers)).map(outcome)).toEqual(times(12, () => '201'));
+});
+
+test('a new key that waits for its externalId is not taken for one in use', async () => {
+  const [shop, impatient] = [stack.shop(), await stack.serve({ IDEMPOTENCY_WAIT_MS: 0 })];
+  const release = await holdStalls();
+  const body = { ...STALL, externalId: 'e' };
+  const holder = shop.create('holder', body);
+  await stack.blocked();
+  const batch = shop.at(impatient).batch([
+    { idempotencyKey: 'new', order: body },
+    { idempotencyKey: 'neighbour', order: STALL },
+  ]);
+  await stack.blocked(2);
+  // By now it has asked for its externalId again, beside the set that it first came in.
+  expect(outcome(await shop.at(impatient).create('later'))).toBe('201');
+  await release();
+  expect([await holder, ...(await batch)].map(outcome)).toEqual(['201', '200', '201']);
+});
+
+test('a replay that came in a stalled set holds up no request for its externalId', async () => {
+  const [shop, second] = [stack.shop(), await stack.serve()];
+  const body = order({ externalId: 'e' });
+  await shop.create('saved', body);
+  const release = await holdStalls();
+  const batch = shop.batch([
+    { idempotencyKey: 'saved', order: body },
+    { idempotencyKey: 'neighbour', order: STALL },
+  ]);
+  await stack.blocked();
+  expect(
+    [await shop.create('a', body), await shop.at(second).create('b', body)].map(outcome),
+  ).toEqual(['200', '200']);
+  await release();
+  expect((await batch).map(outcome)).toEqual(['201', '201']);
+});
+
+test('cancellations that wait for their rows hold up no order, and no other cancellation', async () => {
+  const [shops, other] = [times(9, () => stack.shop()), stack.shop()];
+  const ids = await Promise.all(shops.map((shop) => shop.fill(2)));
+  const release = await stack.hold('SELECT FROM orders WHERE id = ANY ($1) FOR UPDATE', [
+    ids.map(([id]) => id),
+  ]);
+  const waiting = shops.map((shop, n) => shop.cancel('k', ids[n][0]));
+  for (const shop of shops)
+    await eventually(async () => (await shop.lookUp('k', 'cancel_order')).state === 'pending');
+  expect([await other.create('k'), await shops[0].cancel('free', ids[0][1])].map(outcome)).toEqual([
+    '201',
+    '200',
+  ]);
+  await release();
+  expect((await Promise.all(waiting)).map(({ body }) => body.status)).toEqual(
+    times(9, () => 'cancelled'),
+  );
+  expect(await shops[0].count('events')).toBe(4);
 });

@@ -35,11 +35,11 @@ export class IdempotencyInterceptor implements NestInterceptor {
     return new Observable((app) => {
       const handler: Handler = async (manager) => {
         exchange.manager = manager;
-        const value: unknown = await lastValueFrom(next.handle());
+        const value = savable(await lastValueFrom(next.handle()));
         // The handler's value may hold what a serializer is there to hide. So what is saved, and
         // committed, is what the app's interceptors make of it.
         handOver(app, exchange, answer, value);
-        return resultOf(await exchange.body, http.getResponse());
+        return resultOf(savable(await exchange.body), http.getResponse());
       };
       const answer = this.settle(context, exchange, next, handler);
       answer.then(
@@ -96,11 +96,13 @@ function handOver(
 }
 
 function resultOf(body: unknown, response: Response): Result {
-  if (body instanceof StreamableFile || ArrayBuffer.isView(body) || isStream(body)) {
-    throw new TypeError('An idempotent route must answer with JSON, text or nothing');
-  }
   return { status: response.statusCode, location: response.getHeader('Location') ?? '', body };
 }
 
-const isStream = (body: unknown): boolean =>
-  Symbol.asyncIterator in Object(body) || body instanceof globalThis.Response;
+function savable(body: unknown): unknown {
+  const streams = Symbol.asyncIterator in Object(body) || body instanceof globalThis.Response;
+  if (streams || body instanceof StreamableFile || ArrayBuffer.isView(body)) {
+    throw new TypeError('An idempotent route must answer with JSON, text or nothing');
+  }
+  return body;
+}

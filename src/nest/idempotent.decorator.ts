@@ -48,7 +48,7 @@ function wrap(route: Route): MethodDecorator {
 /** Such a handler would report a success before its commit. */
 const refuseOwnResponse: MethodDecorator = ({ constructor }, name) => {
   const args = (Reflect.getMetadata(ROUTE_ARGS_METADATA, constructor, name) ?? {}) as object;
-  const kinds = Object.keys(args).map((arg) => Number.parseInt(arg));
+  const kinds = Object.keys(args).map((arg) => Number(arg.split(':')[0]));
   const responds = kinds.includes(RouteParamtypes.RESPONSE) || kinds.includes(RouteParamtypes.NEXT);
   if (responds && !Reflect.getMetadata(RESPONSE_PASSTHROUGH_METADATA, constructor, name)) {
     throw new TypeError(

@@ -3,6 +3,7 @@ import { ApiHeader } from '@nestjs/swagger';
 import type { Operation, Result } from '../core/operation.js';
 import type { Transaction } from '../core/postgres/transaction.js';
 import { BODY_PROBLEMS, header } from '../http/api-docs.js';
+import type { RouteOptions } from '../nest/exchange.js';
 import { Idempotent, IdempotentInSets } from '../nest/idempotent.decorator.js';
 import type { ProblemCode } from '../problems/problem.js';
 import { Requires } from '../tenants/access.js';
@@ -10,7 +11,7 @@ import type { Permission } from '../tenants/api-key.entity.js';
 import { attemptFilter } from './attempt.filter.js';
 
 /** An operation of this service. With `handle` it runs in sets; without, its route is the handler. */
-export interface ServiceOperation extends Partial<Operation> {
+export interface ServiceOperation extends Partial<Operation>, RouteOptions {
   name: string;
   permission: Permission;
   /** The refusals of its own, for OpenAPI. */
@@ -26,7 +27,7 @@ export const operations: Map<string, ServiceOperation> = new Map();
 
 /** Makes a route idempotent, with its permission, its log line and its place in OpenAPI. */
 export function Runs(operation: ServiceOperation): MethodDecorator {
-  const { name, permission, problems } = operation;
+  const { name, permission, problems, fingerprint } = operation;
   operations.set(name, operation);
   return applyDecorators(
     Requires(
@@ -41,7 +42,7 @@ export function Runs(operation: ServiceOperation): MethodDecorator {
       ],
       name,
     ),
-    operation.handle ? IdempotentInSets(operation as Operation) : Idempotent(name),
+    operation.handle ? IdempotentInSets(operation as Operation) : Idempotent(name, { fingerprint }),
     UseFilters(attemptFilter(name)),
     ApiHeader({
       name: 'Idempotency-Key',

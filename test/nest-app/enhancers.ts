@@ -1,0 +1,61 @@
+// The guard, pipe, interceptors and filter that an app has before it hears of idempotency.
+import { Catch, HttpException, Injectable } from '@nestjs/common';
+import type { ArgumentsHost, CallHandler, ExecutionContext } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
+import { catchError, map, of, retry, timeout } from 'rxjs';
+import { DataSource } from 'typeorm';
+
+/** It borrows the service's API keys, so that one suite can issue and revoke them for both. */
+@Injectable()
+export class AuthGuard {
+  constructor(private readonly dataSource: DataSource) {}
+
+  async canActivate(context: ExecutionContext) {
+    const request = context.switchToHttp().getRequest();
+    const [user] = await this.dataSource.query(
+      `SELECT name AS "accountId", permissions FROM api_keys JOIN tenants ON tenants.id = tenant_id
+       WHERE hash = sha256(convert_to($1, 'UTF8')) AND revoked_at IS NULL`,
+      [request.headers.authorization?.slice(7)],
+    );
+    if (!user) throw new HttpException({ code: 'UNAUTHENTICATED' }, 401);
+    if (request.method === 'POST' && !user.permissions.includes('orders:create')) {
+      throw new HttpException({ code: 'FORBIDDEN' }, 403);
+    }
+    const other = request.headers['x-account'];
+    request.user = other ? { accountId: JSON.parse(other) } : user;
+    return true;
+  }
+}
+
+/** Never gives the same bytes twice. */
+@Injectable()
+export class Envelope {
+  intercept(context: ExecutionContext, next: CallHandler) {
+    context.switchToHttp().getResponse().header('X-Enveloped', 'yes');
+    return next.handle().pipe(map((data) => data?.bare ?? { data, nonce: randomUUID() }));
+  }
+}
+
+@Injectable()
+export class QueryingPipe {
+  constructor(private readonly dataSource: DataSource) {}
+
+  async transform(value: string) {
+    return (await this.dataSource.query('SELECT $1::text AS value', [value]))[0].value;
+  }
+}
+
+export const RETRY = { intercept: (_, next: CallHandler) => next.handle().pipe(retry(1)) };
+export const FORGIVE = {
+  intercept: (_, next: CallHandler) => next.handle().pipe(catchError(() => of('forgiven'))),
+};
+export const IMPATIENT = { intercept: (_, next: CallHandler) => next.handle().pipe(timeout(200)) };
+
+export class OverLimit extends Error {}
+
+@Catch(OverLimit)
+export class OverLimitFilter {
+  catch(error: Error, host: ArgumentsHost) {
+    host.switchToHttp().getResponse().status(402).send({ code: 'OVER_LIMIT', why: error.message });
+  }
+}

@@ -1,0 +1,37 @@
+import { execFileSync } from 'node:child_process';
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { scratchFolder } from './processes.js';
+
+export function run(folder: string, program: string, ...args: string[]) {
+  try {
+    return execFileSync(program, args, { cwd: folder, encoding: 'utf8', stdio: 'pipe' }).trim();
+  } catch (error: any) {
+    throw new Error(`${program} ${args.join(' ')} failed: ${error.stdout}${error.stderr}`);
+  }
+}
+
+/** Packs the module into `folder`, as a user would, and gives the file. */
+export const packModule = (folder: string) =>
+  join(folder, run(folder, 'npm', 'pack', resolve('nest'), '--silent').split('\n').at(-1)!);
+
+/**
+ * Builds test/nest-app outside the checkout, on the packed module, and gives its main file. It
+ * installs `packages` from the registry, or with none borrows the checkout's.
+ */
+export function buildApp(type: 'module' | 'commonjs', packages?: string[]) {
+  const outer = scratchFolder();
+  const [folder, tarball] = [join(outer, 'app'), packModule(outer)];
+  cpSync('test/nest-app', folder, { recursive: true });
+  writeFileSync(join(folder, 'package.json'), JSON.stringify({ private: true, type }));
+  if (packages) {
+    run(folder, 'npm', 'install', '--ignore-scripts', '--no-audit', tarball, ...packages);
+  } else {
+    const target = join(folder, 'node_modules/order-once-nest');
+    symlinkSync(resolve('node_modules'), join(outer, 'node_modules'));
+    mkdirSync(target, { recursive: true });
+    run(target, 'tar', 'xzf', tarball, '--strip-components=1');
+  }
+  run(folder, process.execPath, resolve('node_modules/typescript/bin/tsc'));
+  return join(folder, 'dist/main.js');
+}
