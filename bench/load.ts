@@ -3,7 +3,7 @@ import { Client } from 'undici';
 export interface Shot {
   path: string;
   headers: Record<string, string>;
-  body?: string;
+  body?: string | Buffer;
   /** How many orders it carries. */
   orders?: number;
 }
@@ -22,16 +22,18 @@ export const median = (values: number[]) => quantile(values, 0.5);
 
 /** undici's lowest level, so that the generator takes little of the cores that it shares. */
 export function fire(client: Client, { path, headers, body }: Shot) {
-  return new Promise<{ status: number; text: string }>((resolve, reject) => {
+  return new Promise<{ status: number; text: string; retryAfter: number }>((resolve, reject) => {
     const chunks: Buffer[] = [];
-    let status = 0;
+    let [status, retryAfter] = [0, 0];
     client.dispatch(
       { path, headers, body, method: body === undefined ? 'GET' : 'POST' },
       {
         onRequestStart() {},
-        onResponseStart: (_, statusCode) => void (status = statusCode),
+        onResponseStart: (_, statusCode, received) =>
+          void ([status, retryAfter] = [statusCode, Number(received['retry-after'])]),
         onResponseData: (_, chunk) => void chunks.push(chunk),
-        onResponseEnd: () => resolve({ status, text: Buffer.concat(chunks).toString() }),
+        onResponseEnd: () =>
+          resolve({ status, retryAfter, text: Buffer.concat(chunks).toString() }),
         onResponseError: (_, error) => reject(error),
       },
     );

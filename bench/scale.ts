@@ -1,4 +1,5 @@
 // npm run bench:scale: order-once against itself, on large data and on its other paths.
+import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
@@ -10,9 +11,10 @@ import { cliJson, eventually, launch, MAIN, residentMiB } from '../test/support/
 import { startRig } from '../test/support/rig.js';
 import { flood } from './flood.js';
 import { load, median, type Round, type Shot } from './load.js';
+import { OVERLOADS, underLoad } from './overload.js';
 import { batch, headersOf, sampleOrders, single } from './orders.js';
 
-const rig = await startRig(2);
+const rig = await startRig(31);
 const [{ apiKey, tenant }, other] = rig.tenants;
 const small = sampleOrders(3);
 const show = (name: string, value: number, unit: string) =>
@@ -189,6 +191,33 @@ const parts = {
     purging = false;
     show(`purging ${deleted.toLocaleString('en')} keys under load`, deleted / seconds, 'a second');
     show('  orders meanwhile, none failed', (await orders).perSecond, 'a second');
+  },
+
+  async overload() {
+    const apiKeys = rig.tenants.map((each) => each.apiKey);
+    for (const [at, [name, { prepare, usual, excess }]] of Object.entries(OVERLOADS).entries()) {
+      if (process.argv[3] && process.argv[3] !== `${at + 1}`) continue;
+      const service = await start(`overload-${at}`, ['--max-old-space-size=512']);
+      await prepare?.(service.url, apiKeys);
+      const best = await underLoad(service, usual(service.url, apiKeys), 8);
+      const worst = await underLoad(service, excess(service.url, apiKeys), 20);
+      const later = await underLoad(service, usual(service.url, apiKeys), 8);
+      console.log(`${name}: ${worst.statuses}`);
+      show(
+        '  successes, over the best rate',
+        worst.perSecond / Math.max(best.perSecond, later.perSecond),
+        '×',
+      );
+      show('  straight afterwards, over before', later.perSecond / best.perSecond, '×');
+      show('  slowest liveness probe, on a new connection', worst.slowestProbeMs, 'ms');
+      show('  slowest answer', worst.slowestAnswerMs, 'ms');
+      show('  peak resident memory', worst.peakMiB, 'MiB');
+      service.child.kill('SIGTERM');
+      await service.exited;
+      const [{ count }] = await service.sql('SELECT count(*)::int FROM orders');
+      const logged = execFileSync('grep', ['-c', '"outcome":"completed"', service.logFile]);
+      show('  orders with no log line', count - Number(logged), '');
+    }
   },
 
   async flood() {

@@ -15,6 +15,9 @@ export interface Service {
   stop: () => Promise<void>;
 }
 
+// With Node's 511, a burst of connections costs the next caller, or probe, a second's retransmission.
+const BACKLOG = 4096;
+
 export async function startService(module: Type = AppModule): Promise<Service> {
   // Nest's own logger would print errors whole, with whatever they quote.
   const options = { bodyParser: false, logger: false, abortOnError: false } as const;
@@ -29,9 +32,11 @@ export async function startService(module: Type = AppModule): Promise<Service> {
   serveOpenApi(app);
 
   await app.init();
-  await app.listen(port, host).catch((error: NodeJS.ErrnoException) => {
-    throw new Error(`Cannot listen on HOST ${host} and PORT ${port}: ${error.code}`);
-  });
+  await app
+    .listen({ host, port, backlog: BACKLOG } as never)
+    .catch((error: NodeJS.ErrnoException) => {
+      throw new Error(`Cannot listen on HOST ${host} and PORT ${port}: ${error.code}`);
+    });
   return {
     url: await app.getUrl(),
     stop: async (): Promise<void> => {

@@ -136,6 +136,27 @@ test('a full disk gives 503, and fails readiness', async () => {
   await expectRecovery(shop, api);
 });
 
+test("PostgreSQL 17's transaction_timeout gives 503", async () => {
+  const shop = stack.shop();
+  await stack.sql(`CREATE FUNCTION too_long() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE SQLSTATE '25P04'; END $$;
+                   CREATE TRIGGER too_long BEFORE INSERT ON orders EXECUTE FUNCTION too_long()`);
+  const answer = await shop.create('k');
+  await stack.sql('DROP FUNCTION too_long CASCADE');
+  expect(outcome(answer)).toBe('503 UNAVAILABLE');
+  await expectRecovery(shop, shop);
+});
+
+test('statements that the schema has outgrown cost one 503, however many connections have them', async () => {
+  const shop = stack.shop();
+  const api = shop.at(await stack.serve({ DATABASE_URL: stack.database.directUrl }));
+  const [id] = await api.fill(1);
+  const read = () => api.get(`/orders/${id}`);
+  await Promise.all(times(30, read));
+  await stack.sql('ALTER TABLE orders ALTER cancel_reason TYPE varchar');
+  expect(['200', '503 UNAVAILABLE']).toContain(outcome(await read()));
+  expect((await Promise.all(times(30, read))).map(outcome)).toEqual(times(30, () => '200'));
+});
+
 test('a database with no connection to spare gives 503', async () => {
   const { name, directUrl } = stack.database;
   const url = Object.assign(new URL(directUrl), { username: name, password: 'x' });

@@ -1,3 +1,4 @@
+import { confirmed } from '../core/postgres/standby.js';
 import { investigate, type Findings, type Question } from './investigate.js';
 import { withTenant } from './connect.js';
 import { describe, report, type Format } from './output.js';
@@ -6,7 +7,13 @@ export async function run(name: string, options: Format & Question): Promise<voi
   if ([options.key, options.externalId, options.order].filter(Boolean).length !== 1) {
     throw new Error('inspect takes exactly one of --key, --external-id and --order');
   }
-  const findings = await withTenant(name, (t, tenant) => investigate(t, tenant.id, options));
+  const findings = await withTenant(name, (t, tenant) =>
+    confirmed(
+      t,
+      () => investigate(t, tenant.id, options),
+      ({ found }) => found,
+    ),
+  );
   const keys = findings.keys.map(({ response: _, ...rest }) => rest);
   const sections = findings.orders.flatMap(({ events, deliveries, ...order }) => [
     describe(order),

@@ -4,7 +4,7 @@ import type { Transaction } from '../core/postgres/transaction.js';
 import { Delivery, summarise } from '../deliveries/delivery.entity.js';
 import { EventRow } from '../events/event.entity.js';
 import type { ServiceOperation } from '../operations/operation.js';
-import { recallKey } from '../operations/recall-key.js';
+import { lookUp } from '../core/look-up.js';
 import { CANCEL_ORDER } from '../orders/cancel-order.js';
 import { CREATE_ORDER } from '../orders/create-order.js';
 import {
@@ -36,7 +36,7 @@ export async function investigate(
 ): Promise<Findings> {
   const keys: Findings['keys'] = [];
   const addKey = async (operation: ServiceOperation, key: string): Promise<void> => {
-    const state = (await recallKey(transaction, { tenantId, operation, key })) as OperationState;
+    const state = (await lookUp(transaction, { tenantId, operation, key })) as OperationState;
     if (state.state !== 'absent') keys.push({ operation: operation.name, key, ...state });
   };
 

@@ -6,6 +6,7 @@ import { readAnswers } from './key-store.js';
 import { Lines } from './lines.js';
 import { keyName, subjectName, type Answer, type Attempt, type ScopedKey } from './operation.js';
 import type { Database } from './postgres/database.js';
+import { confirmed } from './postgres/standby.js';
 import { Queue, type Ticket } from './queue.js';
 import { runTransaction } from './run-transaction.js';
 
@@ -48,7 +49,13 @@ export class Idempotency {
     let reading: Promise<unknown> = Promise.resolve();
     const read = (keys: readonly ScopedKey[]): Promise<(Answer | null)[]> => {
       const answers = database.inSpareTurn('replays', () =>
-        database.autocommit((t) => readAnswers(t, keys)),
+        database.autocommit((t) =>
+          confirmed(
+            t,
+            () => readAnswers(t, keys),
+            (all) => all.some(Boolean),
+          ),
+        ),
       );
       reading = answers.catch(() => undefined);
       return answers;

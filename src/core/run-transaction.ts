@@ -1,5 +1,6 @@
 import { claimKeys, saveAnswers, type InUse, type Unsaved } from './key-store.js';
 import type { Answer, Attempt, Verdict } from './operation.js';
+import { confirmAtCommit } from './postgres/standby.js';
 import type { Transaction } from './postgres/transaction.js';
 
 /** `claimed` is an attempt that could have run, and is to be given another transaction at once. */
@@ -19,11 +20,14 @@ export async function runTransaction(
   // 1. Claim. A lock lasts as long as its transaction, so this one goes on only if it needs all
   // that it holds. A replay's or a waiting attempt's would hold up others while the rest ran.
   const claims = await claimKeys(transaction, attempts);
+  if (claims.some((claim) => typeof claim !== 'string')) confirmAtCommit(transaction);
   if (claims.some((claim) => claim !== 'claimed')) return claims;
 
   // 2. Run.
   const verdicts = await scope.operation.handle(transaction, attempts);
   const outcomes = attempts.map((attempt, at) => toSave(attempt, verdicts[at] as Verdict));
+  // A refusal may name an earlier order, so it waits for the standby as a replay does.
+  if (outcomes.some((outcome) => outcome instanceof Error)) confirmAtCommit(transaction);
 
   // 3. Save. It comes last, so it fails if any statement before it did, and it brings the COMMIT.
   const saving = saveAnswers(transaction, scope, outcomes.filter(isUnsaved), retentionSeconds);

@@ -1,11 +1,13 @@
-import { Controller, Get, Query } from '@nestjs/common';
+import { Controller, Get, Query, Req } from '@nestjs/common';
 import { ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { EventPage } from '../api/types.js';
 import { Database } from '../core/postgres/database.js';
 import { ApiJson, arrayOf, named, objectOf, STRING, TIME, UUID } from '../http/api-docs.js';
+import { Budget } from '../http/budget.js';
 import { ORDER } from '../orders/order.schemas.js';
-import { DEFAULT_LIMIT, PageQuery } from '../orders/page.js';
-import { CurrentCaller, Requires, type Caller } from '../tenants/access.js';
+import { bytesOf, DEFAULT_LIMIT, PageQuery } from '../orders/page.js';
+import { Requires, type CallerRequest } from '../tenants/access.js';
+import { loadEvents } from './load-events.js';
 import { numberEvents } from './number-events.js';
 import { readFeed } from './read-feed.js';
 
@@ -16,21 +18,28 @@ const PAGE = objectOf({ events: arrayOf(EVENT), cursor: STRING, hasMore: { type:
 @ApiTags('Events')
 @Controller('events')
 export class EventsController {
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly budget: Budget,
+  ) {}
 
   @Get()
   @Requires('orders:read', ['VALIDATION_FAILED', 'CURSOR_INVALID'])
   @ApiOperation({ summary: 'Follow every event, oldest first, with no gaps' })
   @ApiJson(200, 'A page. Keep its `cursor`, even if it has no events.', PAGE)
-  async listEvents(@CurrentCaller() caller: Caller, @Query() query: PageQuery): Promise<EventPage> {
+  async listEvents(@Req() request: CallerRequest, @Query() query: PageQuery): Promise<EventPage> {
     const { limit = DEFAULT_LIMIT, cursor } = query;
+    const { caller } = request;
     const { tenantId } = caller;
     // One more than a page, so that `hasMore` is true whenever there is more.
-    await this.database.forCaller(
-      caller,
-      (t) => t.commitWith(numberEvents(t, tenantId, limit + 1)),
-      { autocommit: false },
+    await this.database.writeFor(caller, (t) => t.commitWith(numberEvents(t, tenantId, limit + 1)));
+    const { page, ...place } = await this.database.readFor(caller, (t) =>
+      readFeed(t, tenantId, limit, cursor),
     );
-    return this.database.forCaller(caller, (t) => readFeed(t, tenantId, limit, cursor));
+    await this.budget.makeRoomToAnswer(request, bytesOf(page));
+    return {
+      events: await this.database.readFor(caller, (t) => loadEvents(t, tenantId, page)),
+      ...place,
+    };
   }
 }

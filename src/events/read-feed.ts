@@ -1,12 +1,12 @@
 import type { EventPage } from '../api/types.js';
 import type { Transaction } from '../core/postgres/transaction.js';
-import { cursorInvalid, cutPage } from '../orders/page.js';
-import { loadEvents, type EventHead } from './load-events.js';
+import { cursorInvalid, cutPage, type Sized } from '../orders/page.js';
+import type { EventHead } from './load-events.js';
 
 const START = '0';
 
 /**
- * The numbered events after a cursor. A cursor is a place and the id of the event there: after a
+ * Which numbered events come after a cursor. A cursor is a place and the id of the event there: after a
  * restore from an older backup that place may be empty or another event's, and the id shows it.
  */
 export async function readFeed(
@@ -14,7 +14,7 @@ export async function readFeed(
   tenantId: string,
   limit: number,
   cursor: string = START,
-): Promise<EventPage> {
+): Promise<Omit<EventPage, 'events'> & { page: (EventHead & Sized)[] }> {
   const [, position = '0', lastId] = /^([1-9]\d{0,17})\.([\da-f-]{36})$/.exec(cursor) ?? [];
   if (!lastId && cursor !== START) throw cursorInvalid();
 
@@ -32,7 +32,7 @@ export async function readFeed(
   const page = cutPage(rows, limit);
   const end = page.at(-1);
   return {
-    events: await loadEvents(transaction, tenantId, page),
+    page,
     cursor: end ? `${end.position}.${end.id}` : cursor,
     hasMore: rows.length > page.length,
   };

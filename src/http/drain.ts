@@ -1,5 +1,4 @@
-import type { Server, ServerResponse } from 'node:http';
-import type { Socket } from 'node:net';
+import type { Server } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Problem } from '../problems/problem.js';
 import type { Middleware } from './request.js';
@@ -7,22 +6,14 @@ import type { Middleware } from './request.js';
 /** The first step of a shutdown: new work gets 503, and requests in flight finish. */
 export class Drain {
   private draining = false;
-  /** By connection: a pipelined response that is never reached reports no end of its own. */
-  private readonly lastResponses = new Map<Socket, ServerResponse>();
+  private inFlight = 0;
 
-  constructor(private readonly server: Server) {
-    server.on('connection', (socket: Socket) =>
-      socket.on('close', () => this.lastResponses.delete(socket)),
-    );
-  }
+  constructor(private readonly server: Server) {}
 
   readonly middleware: Middleware = (request, response, next) => {
     if (!this.draining) {
-      const { socket } = request;
-      this.lastResponses.set(socket, response);
-      response.on('close', () => {
-        if (this.lastResponses.get(socket) === response) this.lastResponses.delete(socket);
-      });
+      this.inFlight++;
+      void request.answered.then(() => this.inFlight--);
       return next();
     }
     response.setHeader('Connection', 'close');
@@ -33,7 +24,7 @@ export class Drain {
   /** The server keeps listening meanwhile, so that a probe sees readiness fail. */
   async finish(): Promise<void> {
     this.draining = true;
-    while (this.lastResponses.size > 0) await sleep(10);
+    while (this.inFlight > 0) await sleep(10);
     this.server.close().closeAllConnections();
   }
 }

@@ -1,10 +1,13 @@
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import { finished } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { endsBy } from '../core/deadline.js';
 import { IdempotencyError } from '../core/errors.js';
 import { log } from '../telemetry/log.js';
 import { Problem } from '../problems/problem.js';
 import type { Request } from './request.js';
+
+const LINGER_MS = 1000;
 
 /** Answers every failure, the router's too, with problem details. */
 @Catch()
@@ -25,10 +28,12 @@ export class ProblemFilter implements ExceptionFilter {
     if (request.complete) return void response.end(body);
 
     // Closing on a caller who is still sending resets the connection, and they never see this
-    // answer. So it goes out now, and the exchange ends when their body has, or their time.
+    // answer. So it goes out now, and the exchange ends when their body has, or their time. One who
+    // is to send it all again gets a moment to read instead: shedding must cost less than serving.
+    if (problem.retryable) response.setHeader('Connection', 'close');
     response.write(body);
-    const sent = finished(request.resume());
-    void endsBy(request.deadline, sent).then(() =>
+    const heard = problem.retryable ? sleep(LINGER_MS) : finished(request.resume());
+    void endsBy(request.deadline, heard).then(() =>
       response.end(() => request.complete || request.socket.destroy()),
     );
   }

@@ -6,29 +6,26 @@ import type { Request } from './request.js';
 
 export const MAX_BODY_BYTES = 2 * 2 ** 20;
 
-// Ordinary bodies are not counted, so that a tenant's own slow uploads cannot crowd them out.
-const UNCOUNTED_BYTES = 64 * 1024;
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** A request's JSON; no body is `{}`. `admit` is asked before more of it is held in memory. */
-export async function readJson(
-  request: Request,
-  maxBytes: number,
-  admit: (bytes: number) => boolean,
-): Promise<unknown> {
-  return parse(request, await receive(request, maxBytes, admit), maxBytes);
+/** The most that a request's body can be. It throws if that is known to be too much. */
+export function expectedBytes(request: Request, maxBytes: number): number {
+  const unstated = request.complete ? request.readableLength : maxBytes;
+  const bytes = Number(request.headers['content-length'] ?? unstated);
+  if (bytes > maxBytes) throw tooLarge(maxBytes);
+  return bytes;
+}
+
+/** A request's JSON; no body is `{}`. */
+export async function readJson(request: Request, maxBytes: number): Promise<unknown> {
+  return parse(request, await receive(request, maxBytes), maxBytes);
 }
 
 export function tooLarge(maxBytes: number): Problem {
   return new Problem('PAYLOAD_TOO_LARGE', `The body is larger than ${maxBytes / 2 ** 20} MiB.`);
 }
 
-async function receive(
-  request: Request,
-  maxBytes: number,
-  admit: (bytes: number) => boolean,
-): Promise<Buffer> {
-  if (Number(request.headers['content-length']) > maxBytes) throw tooLarge(maxBytes);
+async function receive(request: Request, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
 
@@ -38,14 +35,12 @@ async function receive(
     request.on('error', cutOff).on('end', () => resolve(Buffer.concat(chunks)));
     request.on('data', (chunk: Buffer) => {
       size += chunk.length;
-      if (size > maxBytes) return reject(tooLarge(maxBytes));
-      if (size <= UNCOUNTED_BYTES || admit(chunk.length)) chunks.push(chunk);
-      else reject(new Problem('TOO_MANY_REQUESTS', 'This tenant has too much input under way.'));
+      if (size > maxBytes) reject(tooLarge(maxBytes));
+      else chunks.push(chunk);
     });
   });
   try {
     if (await endsBy(request.deadline, ended)) return await ended;
-    request.res.setHeader('Connection', 'close');
     throw Problem.unavailable('The body did not arrive in time.');
   } finally {
     // What is left of a refused body flows on unread.

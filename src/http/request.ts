@@ -1,12 +1,17 @@
 import type { NodeRequest, NodeResponse } from '@nestjs/platform-node';
 import { randomUUID } from 'node:crypto';
 import type { Deadline } from '../core/deadline.js';
+import { endOf } from './response-end.js';
 
 export interface Request extends NodeRequest {
   id: string;
   startedAt: number;
   /** Whatever waits on behalf of this request gives up by then. */
   deadline: Deadline;
+  /** Resolves once the answer has been sent, or the caller has gone. */
+  answered: Promise<void>;
+  /** The ways to give back the room that it holds in the budget. */
+  room: (() => void)[];
 }
 
 export type Middleware = (
@@ -29,6 +34,8 @@ export function beginRequest(timeoutMs: number): Middleware {
     response.setHeader('X-Request-Id', request.id);
     response.setHeader('Cache-Control', 'no-store');
     response.setHeader('X-Content-Type-Options', 'nosniff');
+    request.answered = endOf(response, request.socket);
+    request.room = [];
     next();
   };
 }

@@ -4,7 +4,7 @@ import { BACKLOG } from '../deliveries/delivery-queue.js';
 import { STATES } from '../deliveries/delivery.entity.js';
 import { Idempotency } from '../core/idempotency.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { after } from '../core/deadline.js';
+import { after, within } from '../core/deadline.js';
 
 const QUERY_MS = 2000;
 
@@ -63,7 +63,11 @@ export class Gauges {
   private async read(statement: string): Promise<(state?: string) => number> {
     type Row = { state?: string; value: string | null };
     try {
-      const rows = await this.database.autocommit((t) => t.query<Row>(statement), after(QUERY_MS));
+      const deadline = after(QUERY_MS);
+      const rows = await within(
+        deadline,
+        this.database.autocommit((t) => t.query<Row>(statement), deadline),
+      );
       return (state) => Number(rows.find((row) => row.state === state)?.value ?? 0);
     } catch {
       return () => Number.NaN;

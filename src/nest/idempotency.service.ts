@@ -65,7 +65,7 @@ export class IdempotencyService {
     const scoped = { ...scope(name), deadline: after(this.options.timeoutMs) };
     const queued = this.idempotency.isPending(scoped);
     return outsideTransaction(() =>
-      this.database.forLookUp(scoped, (t) => lookUp(t, scoped, queued)),
+      this.database.lookUpFor(scoped, (t) => lookUp(t, scoped, queued)),
     );
   }
 }

@@ -1,7 +1,7 @@
 import { applyDecorators, UseFilters } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
-import type { Operation, Result } from '../core/operation.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Recall } from '../core/look-up.js';
+import type { Operation } from '../core/operation.js';
 import { BODY_PROBLEMS, header } from '../http/api-docs.js';
 import type { RouteOptions } from '../nest/exchange.js';
 import { Idempotent, IdempotentInSets } from '../nest/idempotent.decorator.js';
@@ -16,8 +16,7 @@ export interface ServiceOperation extends Partial<Operation>, RouteOptions {
   permission: Permission;
   /** The refusals of its own, for OpenAPI. */
   problems: ProblemCode[];
-  /** What a key did, from the operation's own tables, once its saved answer has expired. */
-  recall?(transaction: Transaction, tenantId: string, key: string): Promise<Result | undefined>;
+  recall?: Recall;
 }
 
 export type SetOperation<Command> = Omit<ServiceOperation, 'handle'> & Operation<Command>;

@@ -5,11 +5,10 @@ import { ApiJson, nullable, objectOf, TIME } from '../http/api-docs.js';
 import { Field } from '../input/field.js';
 import { idempotencyKey } from '../input/idempotency-key.js';
 import { Idempotency } from '../core/idempotency.js';
-import type { KeyState } from '../core/look-up.js';
+import { lookUp, type KeyState } from '../core/look-up.js';
 import { Problem } from '../problems/problem.js';
 import { authorise, CurrentCaller, Requires, type Caller } from '../tenants/access.js';
 import { operations } from './operation.js';
-import { recallKey } from './recall-key.js';
 
 class KeyQuery {
   @Field(idempotencyKey, { required: true }) key!: string;
@@ -47,7 +46,7 @@ export class OperationsController {
 
     const scoped = { tenantId: caller.tenantId, operation, key: query.key };
     const queued = this.idempotency.isPending(scoped);
-    const found = await this.database.forLookUp(caller, (t) => recallKey(t, scoped, queued));
+    const found = await this.database.lookUpFor(caller, (t) => lookUp(t, scoped, queued));
     return mayRead ? found : { state: found.state };
   }
 }

@@ -2,11 +2,11 @@ import { Body, Controller, HttpCode, Post, Req } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { BatchResult } from '../api/types.js';
 import { ApiJson, BODY_PROBLEMS } from '../http/api-docs.js';
-import { BodyLimit } from '../http/body.interceptor.js';
+import { BodyLimit } from '../http/admission.interceptor.js';
 import { Idempotency } from '../core/idempotency.js';
 import { AttemptLog } from '../operations/attempt-log.js';
 import { Requires, type CallerRequest } from '../tenants/access.js';
-import { BatchInput, MAX_BATCH_BYTES } from './batch.input.js';
+import { BatchInput, MAX_BATCH_BYTES, MAX_ITEMS } from './batch.input.js';
 import { Batch } from './batch.js';
 import { CREATE_ORDER } from './create-order.js';
 import { BATCH_RESULTS, EXAMPLE_ORDER } from './order.schemas.js';
@@ -23,7 +23,7 @@ export class BatchController {
 
   @Post()
   @HttpCode(200)
-  @BodyLimit(MAX_BATCH_BYTES)
+  @BodyLimit({ maxBytes: MAX_BATCH_BYTES, attempts: MAX_ITEMS })
   @Requires(CREATE_ORDER.permission, BODY_PROBLEMS)
   @ApiOperation({ summary: 'Take up to 100 orders, each as POST /orders would' })
   @ApiBody({ type: BatchInput, examples: { batch: { value: EXAMPLE } } })

@@ -4,7 +4,7 @@ import { Field, unchecked, type Rule } from '../input/field.js';
 import { OrderInput } from './order.input.js';
 
 export const MAX_BATCH_BYTES: number = 8 * 2 ** 20;
-const MAX_ITEMS = 100;
+export const MAX_ITEMS = 100;
 
 const ITEM = objectOf({ idempotencyKey: STRING, order: { $ref: getSchemaPath(OrderInput) } });
 

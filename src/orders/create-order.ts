@@ -18,7 +18,7 @@ export const CREATE_ORDER: SetOperation<PricedOrder> = {
     return attempts.map((attempt, at) => judge(attempt, insertions[at] as Insertion));
   },
 
-  async recall(transaction, tenantId, key) {
+  async recall(transaction, { tenantId, key }) {
     const [newest] = await findOrdersByKey(transaction, tenantId, key);
     return newest && receiptResult(201, newest);
   },

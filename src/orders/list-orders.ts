@@ -1,11 +1,11 @@
-import type { OrderPage, OrderStatus } from '../api/types.js';
+import type { OrderStatus } from '../api/types.js';
 import type { Transaction } from '../core/postgres/transaction.js';
 import { Field } from '../input/field.js';
 import { instantInQuery } from '../input/instant.js';
 import { identifier, oneOf } from '../input/text.js';
 import { byExternalId } from './lookups.js';
-import { cursorInvalid, cutPage, DEFAULT_LIMIT, PageQuery } from './page.js';
-import { loadOrders, UUID } from './read-orders.js';
+import { cursorInvalid, cutPage, DEFAULT_LIMIT, PageQuery, type Sized } from './page.js';
+import { UUID } from './read-orders.js';
 
 const STATUSES: OrderStatus[] = ['received', 'cancelled'];
 const LEAST_UUID = '00000000-0000-0000-0000-000000000000';
@@ -32,12 +32,12 @@ const NEWEST_FIRST = `
     ORDER BY created_at DESC, id DESC LIMIT $6
   ) newest ORDER BY created_at DESC, id DESC LIMIT $6`;
 
-/** A page of orders. Its cursor is the id of its last one. */
+/** Which orders are on a page. Its cursor is the id of its last one. */
 export async function listOrders(
   transaction: Transaction,
   tenantId: string,
   query: OrderQuery,
-): Promise<OrderPage> {
+): Promise<{ page: (Sized & { id: string })[]; nextCursor: string | null }> {
   const { externalId, status, createdFrom = '-infinity', limit = DEFAULT_LIMIT } = query;
   const rows = await transaction.query<{ id: string; bytes: number }>(
     externalId ? BY_EXTERNAL_ID : NEWEST_FIRST,
@@ -49,9 +49,8 @@ export async function listOrders(
       externalId ?? limit + 1,
     ],
   );
-  const ids = cutPage(rows, limit).map((row) => row.id);
-  const nextCursor = rows.length > ids.length ? (ids.at(-1) ?? null) : null;
-  return { orders: await loadOrders(transaction, tenantId, ids), nextCursor };
+  const page = cutPage(rows, limit);
+  return { page, nextCursor: rows.length > page.length ? (page.at(-1)?.id ?? null) : null };
 }
 
 /** The nearer of the cursor and `createdTo`. */

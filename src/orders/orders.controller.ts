@@ -1,24 +1,28 @@
-import { Body, Controller, Get, Param, Post, Query } from '@nestjs/common';
+import { Body, Controller, Get, Param, Post, Query, Req } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
 import type { Order, OrderPage, PricedOrder } from '../api/types.js';
 import { Database } from '../core/postgres/database.js';
+import { Budget, ORDINARY_BYTES } from '../http/budget.js';
 import { ApiJson } from '../http/api-docs.js';
 import type { Intent } from '../core/operation.js';
 import { CurrentKey } from '../nest/idempotent.decorator.js';
 import { Runs, SUCCESS_HEADERS } from '../operations/operation.js';
-import { CurrentCaller, Requires, type Caller } from '../tenants/access.js';
+import { CurrentCaller, Requires, type Caller, type CallerRequest } from '../tenants/access.js';
 import { CANCEL_ORDER, intentToCancel, type Cancellation } from './cancel-order.js';
 import { CREATE_ORDER, intentToCreate } from './create-order.js';
 import { listOrders, OrderQuery } from './list-orders.js';
 import { CancelInput, OrderInput } from './order.input.js';
 import { EXAMPLE_ORDER, ORDER, ORDER_PAGE, RECEIPT } from './order.schemas.js';
-import { loadOrders, orderIdOf } from './read-orders.js';
-import { orderNotFound } from './receipt.js';
+import { loadOrders, orderIdOf, sizeOfOrder } from './read-orders.js';
+import { bytesOf } from './page.js';
 
 @ApiTags('Orders')
 @Controller('orders')
 export class OrdersController {
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly budget: Budget,
+  ) {}
 
   @Post()
   @Runs(CREATE_ORDER)
@@ -49,20 +53,30 @@ export class OrdersController {
   @Requires('orders:read', ['NOT_FOUND'])
   @ApiOperation({ summary: 'Read an order as it is now' })
   @ApiJson(200, 'The order.', ORDER)
-  async getOrder(@CurrentCaller() caller: Caller, @Param('id') id: string): Promise<Order> {
-    const ids = [orderIdOf(id)];
-    const [order] = await this.database.forCaller(caller, (t) =>
-      loadOrders(t, caller.tenantId, ids),
-    );
-    if (!order) throw orderNotFound();
-    return order;
+  async getOrder(@Req() request: CallerRequest, @Param('id') typed: string): Promise<Order> {
+    const [{ caller }, id] = [request, orderIdOf(typed)];
+    const load = (maxBytes?: number): Promise<Order[]> =>
+      this.database.readFor(caller, (t) => loadOrders(t, caller.tenantId, [id], maxBytes));
+    const [ordinary] = await load(ORDINARY_BYTES);
+    if (ordinary) return ordinary;
+
+    const bytes = await this.database.readFor(caller, (t) => sizeOfOrder(t, caller.tenantId, id));
+    await this.budget.makeRoomToAnswer(request, bytes);
+    return (await load())[0] as Order;
   }
 
   @Get()
   @Requires('orders:read', ['VALIDATION_FAILED', 'CURSOR_INVALID'])
   @ApiOperation({ summary: 'List orders, newest first' })
   @ApiJson(200, 'A page. `nextCursor` is null on the last one.', ORDER_PAGE)
-  listOrders(@CurrentCaller() caller: Caller, @Query() query: OrderQuery): Promise<OrderPage> {
-    return this.database.forCaller(caller, (t) => listOrders(t, caller.tenantId, query));
+  async listOrders(@Req() request: CallerRequest, @Query() query: OrderQuery): Promise<OrderPage> {
+    const { caller } = request;
+    const { page, nextCursor } = await this.database.readFor(caller, (t) =>
+      listOrders(t, caller.tenantId, query),
+    );
+    await this.budget.makeRoomToAnswer(request, bytesOf(page));
+    const ids = page.map(({ id }) => id);
+    const orders = await this.database.readFor(caller, (t) => loadOrders(t, caller.tenantId, ids));
+    return { orders, nextCursor };
   }
 }

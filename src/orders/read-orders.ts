@@ -13,20 +13,21 @@ export function orderIdOf(text: string | undefined): string {
   return id;
 }
 
-/** The orders as they are now, in the order of `ids`. Unknown ones are left out. */
+/** The orders as they are now, in the order of `ids`. Unknown ones are left out, as are those over `maxBytes`. */
 export async function loadOrders(
   transaction: Transaction,
   tenantId: string,
   ids: string[],
+  maxBytes: number = 2 ** 30,
 ): Promise<Order[]> {
   const rows = await transaction.query<OrderRow>(
     `SELECT found.* FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place), LATERAL (
        SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey", lines, details,
               cancelled_at AS "cancelledAt", cancel_reason AS "cancelReason",
               redacted_at AS "redactedAt"
-       FROM orders WHERE tenant_id = $1 AND id = wanted.id LIMIT 1
+       FROM orders WHERE tenant_id = $1 AND id = wanted.id AND bytes <= $3 LIMIT 1
      ) found ORDER BY place`,
-    [tenantId, ids],
+    [tenantId, ids, maxBytes],
   );
   return rows.map((row) => ({
     id: row.id,
@@ -42,6 +43,17 @@ export async function loadOrders(
     cancelReason: row.cancelReason ?? undefined,
     redactedAt: row.redactedAt?.toISOString(),
   }));
+}
+
+export async function sizeOfOrder(
+  transaction: Transaction,
+  tenantId: string,
+  id: string,
+): Promise<number> {
+  const statement = 'SELECT bytes FROM orders WHERE tenant_id = $1 AND id = $2';
+  const [order] = await transaction.query<{ bytes: number }>(statement, [tenantId, id]);
+  if (!order) throw orderNotFound();
+  return order.bytes;
 }
 
 /** Newest first. A key makes a second order only with other input, after it has expired. */

@@ -1,4 +1,7 @@
 import { pino, type Logger } from 'pino';
+import { Output } from './output.js';
+
+export const output: Output = new Output(process.stdout);
 
 /** JSON lines on standard output. Pass failures as `error`, so that `describeError` vets them. */
 export const log: Logger = pino(
@@ -8,8 +11,7 @@ export const log: Logger = pino(
     formatters: { level: (level) => ({ level }) },
     serializers: { error: describeError },
   },
-  // Buffered and capped: a log reader that stalls costs lines, never orders or memory.
-  pino.destination({ sync: false, minLength: 8192, periodicFlush: 50, maxLength: 16 * 2 ** 20 }),
+  output,
 );
 
 /**

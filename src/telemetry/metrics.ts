@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { MAX_SET_SIZE } from '../core/queue.js';
+import { output } from './log.js';
 
 /** Every metric of one app, in a registry of its own. */
 @Injectable()
@@ -29,6 +30,14 @@ export class Metrics {
     'last_purge_timestamp_seconds',
     'When this instance last finished a purge.',
   );
+  readonly droppedLines: Counter = new Counter({
+    ...this.named('dropped_log_lines_total'),
+    help: 'Log lines that were dropped because their reader had stalled or gone.',
+    collect(): void {
+      this.reset();
+      this.inc(output.dropped);
+    },
+  });
 
   constructor() {
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });

@@ -20,13 +20,13 @@ export interface History {
 }
 
 const dispatcher = new Agent();
-const BATCH_SIZE = 20;
 
 export function startCallers(
   urls: string[],
   apiKeys: string[],
   random: () => number,
   lateMs: number,
+  batchSize: number,
 ) {
   const history: History = { intents: [], outcomes: new Map(), readers: [] };
   const followUps = new Set<Promise<unknown>>();
@@ -120,11 +120,13 @@ export function startCallers(
 
   async function caller(tenant: number) {
     while (making) {
-      const inBatch = random() < 0.1;
-      const intents = Array.from({ length: inBatch ? BATCH_SIZE : 1 }, () => newIntent(tenant));
-      const duplicates = intents.filter(() => random() < 0.2);
+      const inBatch = random() < batchSize / 200;
+      const intents = Array.from({ length: inBatch ? batchSize : 1 }, () => newIntent(tenant));
+      // Of a large batch, as many are followed up as of one of twenty.
+      const followed = intents.slice(0, 20);
+      const duplicates = followed.filter(() => random() < 0.2);
       await Promise.all([inBatch ? sendBatch(intents) : send(intents[0]), ...duplicates.map(send)]);
-      for (const intent of intents.filter(({ successes }) => successes.length > 0)) {
+      for (const intent of followed.filter(({ successes }) => successes.length > 0)) {
         // Some of these come before the key expires, some after, and some after it is purged.
         if (random() < 0.1) later(random() * lateMs, () => send(intent));
         if (random() < 0.03) later(0, () => cancel(intent));

@@ -27,10 +27,10 @@ export function faultsOf(instances: Instance[], { postgres }: Rig, sql: Sql, ran
   };
 
   const stopPostgres = (signal: NodeJS.Signals) => async () => {
-    const { pid } = postgres.cluster.server()!;
+    const { pid } = postgres!.cluster.server()!;
     process.kill(pid, signal);
-    await eventually(() => !postgres.isAlive(), 60_000);
-    await postgres.ensureRunning();
+    await eventually(() => !postgres!.isAlive(), 60_000);
+    await postgres!.ensureRunning();
   };
 
   const meddle = (side: 'front' | 'back', judge: Judge) => async () => {
@@ -57,10 +57,12 @@ export function faultsOf(instances: Instance[], { postgres }: Rig, sql: Sql, ran
     'terminate the sessions': () =>
       sql(
         `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'order-once'`,
-      ),
-    'crash PostgreSQL': stopPostgres('SIGQUIT'),
-    'kill PostgreSQL': stopPostgres('SIGKILL'),
-    'restart PostgreSQL': stopPostgres('SIGINT'),
+      ).catch(() => 'There is no primary just now.'),
+    ...(postgres && {
+      'crash PostgreSQL': stopPostgres('SIGQUIT'),
+      'kill PostgreSQL': stopPostgres('SIGKILL'),
+      'restart PostgreSQL': stopPostgres('SIGINT'),
+    }),
     'cut the database connections': meddle('back', () => 'cut'),
     'silence the database connections': meddle('back', () => 'silence'),
     'cut before COMMIT': meddle('back', aroundCommit('before', 'cut')),

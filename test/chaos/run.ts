@@ -3,19 +3,37 @@ import { Command } from 'commander';
 import getPort from 'get-port';
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { residentMiB } from '../support/processes.js';
+import { cleanUp, eventually, residentMiB } from '../support/processes.js';
 import { startProxy } from '../support/proxy.js';
-import { startRig } from '../support/rig.js';
+import { startRig, type Rig } from '../support/rig.js';
 import { audit } from './audit.js';
 import { startCallers } from './callers.js';
+import { clusterFaultsOf } from './cluster-faults.js';
+import { startCluster, type Cluster } from './cluster.js';
 import { faultsOf, type Instance } from './faults.js';
 
-const { seed, seconds } = new Command('npm run chaos --')
+const { seed, seconds, ...options } = new Command('npm run chaos --')
   .option('--seed <n>', 'fixes the order of the faults, though not their timing', Number, 1)
   .option('--seconds <s>', 'how long faults are made', Number, 60)
+  .option(
+    '--faults <n>',
+    'goes on until it has made this many faults, for an hour at most',
+    Number,
+    0,
+  )
+  .option('--intents <n>', 'the same for intents', Number, 0)
+  .option(
+    '--batch <n>',
+    'orders in a batch, up to 100; larger ones also come more often',
+    Number,
+    20,
+  )
+  .option('--cluster', 'on three Patroni nodes behind HAProxy, with failovers')
   .parse()
   .opts();
-if (!(seconds > 0) || Number.isNaN(seed)) throw new Error('--seed and --seconds take numbers');
+if (![seed, seconds, options.faults, options.intents, options.batch].every((n) => n >= 0)) {
+  throw new Error('All options but --cluster take numbers');
+}
 
 const RETENTION_SECONDS = 4;
 // Longer than any wait that a fault can cause, and far shorter than a key that is stuck.
@@ -27,8 +45,15 @@ function seeded(stream: string) {
     createHash('sha256').update(`${seed} ${stream} ${n++}`).digest().readUInt32BE() / 2 ** 32;
 }
 
-const rig = await startRig(3);
+let rig!: Rig;
+let cluster: Cluster | undefined;
+// The cluster's servers would outlive an interrupted run.
+for (const name of ['SIGINT', 'SIGTERM'])
+  process.on(name, () => void cleanUp().then(() => process.exit(1)));
 try {
+  cluster = options.cluster ? await startCluster() : undefined;
+  await cluster?.healed();
+  rig = await startRig(3, cluster?.url);
   const { url, sql } = await rig.database('chaos');
   const instances = await Promise.all([0, 1, 2].map(() => startInstance(url)));
   const apiKeys = rig.tenants.map(({ apiKey }) => apiKey);
@@ -38,17 +63,25 @@ try {
     apiKeys,
     seeded('callers'),
     2500 * RETENTION_SECONDS,
+    options.batch,
   );
 
   const random = seeded('faults');
-  const faults = Object.entries(faultsOf(instances, rig, sql, random));
+  const more = cluster && clusterFaultsOf(cluster, sql, random);
+  const usual = Object.entries({ ...faultsOf(instances, rig, sql, random), ...more?.faults });
+  const failovers = Object.entries(more?.failovers ?? {});
+  // A failover takes as long as several other faults.
+  const faults = cluster ? [...usual, ...usual, ...usual, ...failovers] : usual;
+  let failedOver = 0;
   const memory: { at: number; each: number[] }[] = [];
   const startedAt = Date.now();
   const elapsed = () => (Date.now() - startedAt) / 1000;
   // Dealt like a deck of cards, so that a short run has every kind too.
   let deck: typeof faults = [];
-  while (elapsed() < seconds) {
-    await sleep(300 + random() * 1700);
+  const wantsMore = () =>
+    memory.length < options.faults || history.intents.length < options.intents;
+  while (elapsed() < seconds || (wantsMore() && elapsed() < 3600)) {
+    await sleep(300 + random() * (cluster ? 700 : 1700));
     if (deck.length === 0) deck = [...faults];
     const [[name, fault]] = deck.splice(Math.floor(random() * deck.length), 1);
     memory.push({
@@ -59,7 +92,11 @@ try {
       `${elapsed().toFixed(0).padStart(4)} s  ${`${history.intents.length}`.padStart(7)} intents  ${name}`,
     );
     await fault();
+    if (failovers.some(([each]) => each === name)) failedOver++;
   }
+  const lasted = elapsed();
+  await cluster?.healed();
+  await eventually(() => sql('SELECT').catch(() => false));
   await finish(GRACE_MS);
 
   const findings = await audit(
@@ -69,14 +106,15 @@ try {
   );
   const quarter = (n: number) => {
     const samples = memory
-      .filter(({ at }) => Math.floor((4 * at) / seconds) === n)
+      .filter(({ at }) => Math.floor((4 * at) / lasted) === n)
       .map(({ each }) => each[0]);
     return Math.round(samples.reduce((sum, sample) => sum + sample, 0) / samples.length);
   };
   const table = {
     seed,
-    seconds,
+    seconds: Math.round(lasted),
     faults: memory.length,
+    failovers: failedOver,
     intents: history.intents.length,
     'late retries': history.intents.filter(({ successes }) =>
       successes.some(({ status }) => status === 200),
@@ -91,8 +129,11 @@ try {
   console.log(`\n${rig.machine}`);
   for (const [name, value] of Object.entries(table)) console.log(name.padEnd(36), String(value));
   if (Object.values(findings).some(Boolean)) process.exitCode = 1;
+} catch (error) {
+  if (cluster) console.error(String(cluster.logs()));
+  throw error;
 } finally {
-  await rig.stop();
+  await (rig ? rig.stop() : cleanUp());
 }
 
 async function startInstance(databaseUrl: string): Promise<Instance> {

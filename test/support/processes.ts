@@ -86,7 +86,7 @@ export async function serveToFile(args: string[], env: Env & { PORT: number }, l
       () => 0,
     );
   }, 40_000);
-  return { child, exited, url };
+  return { child, exited, url, logFile };
 }
 
 export function residentMiB(child: ChildProcess) {

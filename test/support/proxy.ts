@@ -16,9 +16,9 @@ export type Proxy = Awaited<ReturnType<typeof startProxy>>;
 /** A TCP proxy on loopback, for faults between two parties. `url` is the target's, through it. */
 export async function startProxy(targetUrl: string) {
   const sockets = new Set<Socket>();
-  const target = new URL(targetUrl);
   const server = createServer({ noDelay: true }, (client) => {
-    const upstream = connect({ port: Number(target.port), host: '127.0.0.1', noDelay: true });
+    const { port } = new URL(proxy.target);
+    const upstream = connect({ port: Number(port), host: '127.0.0.1', noDelay: true });
     const link = { silent: false };
     const relay = (from: Socket, to: Socket, direction: 'up' | 'down') => {
       sockets.add(from);
@@ -45,6 +45,8 @@ export async function startProxy(targetUrl: string) {
 
   const proxy = {
     url: url.href.replace(/\/$/, ''),
+    /** Where new connections go. */
+    target: targetUrl,
     judge: passAll as Judge,
     cutAll: () => sockets.forEach((socket) => socket.destroy()),
     close: () => {

@@ -12,18 +12,22 @@ import { cleanUp, MAIN, scratchFolder, serveToFile } from './processes.js';
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 
-/** A durable PostgreSQL of its own, whose database `template` is migrated and has tenants. */
-export async function startRig(tenantCount: number) {
+/**
+ * A durable PostgreSQL of its own, or the one at `serverUrl`, whose database `template` is migrated
+ * and has tenants.
+ */
+export async function startRig(tenantCount: number, serverUrl?: string) {
   const folder = scratchFolder();
-  const postgres = await PrivatePostgres.use(folder);
-  const urlOf = (name: string) => postgres.url.replace(/\w+$/, name);
-  const sql = async (url: string, text: string, values?: unknown[]) => {
-    const client = new pg.Client(url).on('error', () => undefined);
+  const postgres = serverUrl ? undefined : await PrivatePostgres.use(folder);
+  const url = serverUrl ?? postgres!.url;
+  const urlOf = (name: string) => url.replace(/\w+$/, name);
+  const sql = async (to: string, text: string, values?: unknown[]) => {
+    const client = new pg.Client(to).on('error', () => undefined);
     await client.connect();
     return (await client.query(text, values).finally(() => client.end())).rows;
   };
 
-  await sql(postgres.url, 'CREATE DATABASE template');
+  await sql(url, 'CREATE DATABASE template');
   const database = await openDatabase(new Settings({ DATABASE_URL: urlOf('template') }));
   await migrate(database);
   const tenants: Record<'id' | 'tenant' | 'apiKey' | 'apiKeyId', string>[] = [];
@@ -38,15 +42,16 @@ export async function startRig(tenantCount: number) {
 
   return {
     folder,
+    url,
     postgres,
     tenants,
     machine: `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}, PostgreSQL ${version}`,
 
     /** A fresh copy of the template. */
     async database(name: string) {
-      await sql(postgres.url, `CREATE DATABASE "${name}" TEMPLATE template`);
-      const url = urlOf(name);
-      return { url, sql: (text: string, values?: unknown[]) => sql(url, text, values) };
+      await sql(url, `CREATE DATABASE "${name}" TEMPLATE template`);
+      const own = urlOf(name);
+      return { url: own, sql: (text: string, values?: unknown[]) => sql(own, text, values) };
     },
 
     async serve(env: object, args = [MAIN, 'serve']) {
@@ -55,7 +60,7 @@ export async function startRig(tenantCount: number) {
     },
 
     async stop() {
-      await postgres.release();
+      await postgres?.release();
       await cleanUp();
     },
   };

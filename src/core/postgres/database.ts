@@ -2,10 +2,11 @@ import type pg from 'pg';
 import type { DataSource } from 'typeorm';
 import { after, endsBy, msUntil, within, type Deadline } from '../deadline.js';
 import { timedOut } from '../errors.js';
-import { isOutage, outage } from './failures.js';
+import { Shares } from '../shares.js';
+import { isOutage, isStale, outage } from './failures.js';
 import type { SessionOptions } from './session-settings.js';
 import { Session } from './session.js';
-import { Shares } from './shares.js';
+import { confirmed } from './standby.js';
 import { Transaction } from './transaction.js';
 
 type Work<T> = (transaction: Transaction) => Promise<T>;
@@ -25,9 +26,11 @@ interface Options {
   readsFirst?: boolean;
 }
 
-/** The one way to a connection. Whatever happens, it is back or closed by the deadline. */
+/** The one way to a connection. Whatever happens, its work ends at the deadline. */
 export class Database {
   private readonly shares: Shares;
+  /** When a connection was last found to be of no more use. Those as old are no better. */
+  private staleAt = -Infinity;
 
   constructor(
     readonly dataSource: DataSource,
@@ -51,7 +54,7 @@ export class Database {
   async transaction<T>(work: Work<T>, options: Options = {}): Promise<T> {
     const { deadline = after(this.options.timeoutMs), autocommit, readsFirst = false } = options;
     if (msUntil(deadline) === 0) throw timedOut();
-    const session = await Session.borrow(this.dataSource, this.options, deadline);
+    const session = await Session.borrow(this.pool, this.options, this.staleAt, deadline);
     const transaction = new Transaction(this.dataSource, session);
     const run = async (): Promise<T> => {
       const settings = await session.setUp().catch((error) => Promise.reject(outage(error)));
@@ -73,8 +76,9 @@ export class Database {
         session.release();
         throw error;
       }
-      session.cut();
+      if (isStale(error)) this.staleAt = performance.now();
       this.options.onOutage?.(error);
+      await session.abandon();
       throw outage(error);
     }
   }
@@ -85,29 +89,37 @@ export class Database {
 
   /** Runs `task`, which uses one connection at a time, within the fair share of its holder. */
   inTurn<T>(holder: string, task: () => Promise<T>): Promise<T> {
-    return this.shares.run(holder, 0, task);
+    return this.withShare(holder, 0, task);
   }
 
   /** The same for reads that must get through while all the writers are stalled. */
   inSpareTurn<T>(holder: string, task: () => Promise<T>): Promise<T> {
-    return this.shares.run(`spare/${holder}`, 1, task);
+    return this.withShare(`spare/${holder}`, 1, task);
   }
 
-  /** Runs a request's reads in its tenant's turn, or gives up at the request's deadline. */
-  forCaller<T>(
-    { tenantId, deadline }: Caller,
-    work: Work<T>,
-    options: Options = { autocommit: true },
-  ): Promise<T> {
-    const run = (): Promise<T> => this.transaction(work, { ...options, deadline });
+  /** A request's reads, in its tenant's turn. It gives nothing that a failover could take back. */
+  readFor<T>({ tenantId, deadline }: Caller, read: Work<T>): Promise<T> {
+    const run = (): Promise<T> => this.autocommit((t) => confirmed(t, read), deadline);
     return within(deadline, this.inTurn(tenantId, run));
   }
 
-  /** The same for a key's state, which callers ask for when their other requests are stuck. */
-  forLookUp<T>({ tenantId, deadline }: Caller, work: Work<T>): Promise<T> {
+  writeFor<T>({ tenantId, deadline }: Caller, work: Work<T>): Promise<T> {
+    return within(
+      deadline,
+      this.inTurn(tenantId, () => this.transaction(work, { deadline })),
+    );
+  }
+
+  /** For a key's state, which callers ask for when their other requests are stuck. */
+  lookUpFor<T>({ tenantId, deadline }: Caller, work: Work<T>): Promise<T> {
     return within(
       deadline,
       this.inSpareTurn(tenantId, () => this.autocommit(work, deadline)),
     );
+  }
+
+  private async withShare<T>(holder: string, spare: number, task: () => Promise<T>): Promise<T> {
+    const giveBack = await this.shares.take(holder, { amount: 1, spare });
+    return task().finally(giveBack);
   }
 }

@@ -30,6 +30,8 @@ export function sessionSettings(
     tcp_user_timeout: '9s',
     // An answer promises a durable commit. Only remote_apply promises more.
     synchronous_commit: synchronousCommit === 'remote_apply' ? synchronousCommit : 'on',
+    // A wait for the standby that was interrupted shows in nothing but a warning.
+    client_min_messages: 'notice',
     ...dedicated,
   };
   // Inside a transaction it is too late for a default, such as default_transaction_isolation.

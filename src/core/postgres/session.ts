@@ -1,19 +1,26 @@
 import type pg from 'pg';
-import type { DataSource } from 'typeorm';
-import { within, type Deadline } from '../deadline.js';
+import { after, endsBy, msUntil, within, type Deadline } from '../deadline.js';
+import { unavailable } from '../errors.js';
+import { cancel } from './cancel.js';
 import { outage } from './failures.js';
 import { PipeliningClient } from './pipelining.js';
 import { sessionSettings, type SessionOptions } from './session-settings.js';
+import { isInterruptedWait } from './standby.js';
 
 /** What is found out about a connection at its first use. */
 interface Traits {
+  since: number;
   /** Behind a pooler, a prepared statement would be left behind on some server session. */
   direct: boolean;
+  /** Such a one is not kept, since the next connection may lead to the primary. */
+  readOnly: boolean;
   /** SQL for the start of each transaction, unless the settings hold for the whole session. */
   localSettings?: string;
 }
 
 const traitsOf = new WeakMap<pg.Client, Traits>();
+
+const CANCEL_MS = 1000;
 
 /** A connection on loan from the pool. It alone knows whether that is a pipelining one. */
 export class Session {
@@ -21,31 +28,38 @@ export class Session {
   /** Whether the connection has been lost. */
   lost: boolean = false;
   private returned = false;
+  private unconfirmed = false;
   private traits: Traits | undefined;
   private last: Promise<unknown> = Promise.resolve();
   private readonly onError = (): void => void (this.lost = true);
+  private readonly onNotice = (notice: object): void =>
+    void (this.unconfirmed ||= isInterruptedWait(notice));
 
   private constructor(
-    private readonly client: pg.Client,
-    private readonly giveBack: (destroy?: boolean) => void,
+    private readonly client: pg.PoolClient & pg.Client,
     private readonly options: SessionOptions,
   ) {
     this.pipelines = client instanceof PipeliningClient;
     this.traits = traitsOf.get(client);
-    client.on('error', this.onError);
+    client.on('error', this.onError).on('notice', this.onNotice);
   }
 
+  /** A connection that was set up before `notBefore` is closed, and another taken. */
   static async borrow(
-    { driver }: DataSource,
+    pool: pg.Pool,
     options: SessionOptions,
+    notBefore: number,
     deadline: Deadline,
   ): Promise<Session> {
-    const loan = driver.obtainMasterConnection() as Promise<[pg.Client, () => void]>;
-    try {
-      return new Session(...(await within(deadline, loan)), options);
-    } catch (error) {
-      loan.then(([, giveBack]) => giveBack()).catch(() => undefined);
-      throw outage(error);
+    for (;;) {
+      const loan = pool.connect() as Promise<pg.PoolClient & pg.Client>;
+      const client = await within(deadline, loan).catch((error: unknown) => {
+        loan.then((late) => late.release()).catch(() => undefined);
+        throw outage(error);
+      });
+      if ((traitsOf.get(client)?.since ?? Infinity) > notBefore)
+        return new Session(client, options);
+      client.release(true);
     }
   }
 
@@ -53,12 +67,14 @@ export class Session {
   async setUp(): Promise<string | undefined> {
     if (this.traits) return this.traits.localSettings;
     const { rows } = await this.send(
-      `SELECT pg_backend_pid() AS pid, current_setting('synchronous_commit') AS level`,
+      `SELECT pg_backend_pid() AS pid, current_setting('synchronous_commit') AS level,
+              current_setting('transaction_read_only') = 'on' AS "readOnly"`,
     );
-    const { pid, level } = rows[0] as { pid: number; level: string };
+    const { pid, level, readOnly } = rows[0] as { pid: number; level: string; readOnly: boolean };
     // A pooler makes up the process id that it announces at login. PostgreSQL gives its real one.
-    const traits: Traits = { direct: pid === (this.client as { processID?: number }).processID };
-    if (traits.direct && this.options.dedicated) {
+    const direct = pid === (this.client as { processID?: number }).processID;
+    const traits: Traits = { since: performance.now(), direct, readOnly };
+    if (direct && this.options.dedicated) {
       await this.send(sessionSettings(this.options, 'SESSION', level));
     } else {
       traits.localSettings = sessionSettings(this.options, 'LOCAL', level);
@@ -69,14 +85,16 @@ export class Session {
 
   /** Statements run in the order of these calls. Only a pipeline lets them travel together. */
   send(text: string, values?: unknown[], prepare: boolean = false): Promise<pg.QueryResult> {
-    const next = (): Promise<pg.QueryResult> => {
+    const next = async (): Promise<pg.QueryResult> => {
       const { client } = this;
-      if (this.returned) return Promise.reject(hasEnded());
-      return prepare && this.traits?.direct && client instanceof PipeliningClient
+      if (this.returned) throw hasEnded();
+      const result = await (prepare && this.traits?.direct && client instanceof PipeliningClient
         ? client.queryPrepared(text, values ?? [])
-        : client.query(text, values);
+        : client.query(text, values));
+      if (this.unconfirmed) throw unavailable('The standby has not confirmed the commit.');
+      return result;
     };
-    return this.pipelines ? next() : (this.last = this.last.then(next, next));
+    return (this.last = this.pipelines ? next() : this.last.then(next, next));
   }
 
   /** For streams and cursors, which talk to the server by themselves. */
@@ -92,14 +110,21 @@ export class Session {
 
   release(): void {
     this.returned = true;
-    this.client.off('error', this.onError);
-    this.giveBack();
+    this.client.off('error', this.onError).off('notice', this.onNotice);
+    this.client.release(this.traits?.readOnly);
   }
 
-  /** Fails whatever is waiting for the server. The pool will not lend this connection again. */
-  cut(): void {
+  /**
+   * Closes the connection, whatever it is doing. A commit that waits for the standby ignores both its
+   * timeout and a closed socket, so it is cancelled first. Otherwise each would leave a session.
+   */
+  async abandon(): Promise<void> {
     this.returned = true;
-    this.giveBack(true);
+    const deadline = after(CANCEL_MS);
+    for (let ms = 0; !(await endsBy(after(ms), this.last)) && msUntil(deadline) > 0; ms = 100) {
+      await cancel(this.client, deadline);
+    }
+    this.client.release(true);
     this.client.connection.stream.destroy();
   }
 }

@@ -1,6 +1,6 @@
 import type pg from 'pg';
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
-import { outage, sqlState } from './failures.js';
+import { classifyOwn } from './failures.js';
 import { hasEnded, type Session } from './session.js';
 
 /**
@@ -10,7 +10,6 @@ import { hasEnded, type Session } from './session.js';
 type Parameter = string | number | boolean | null | readonly string[];
 
 const ENDS_TRANSACTION = /^\s*(COMMIT|END|ABORT|ROLLBACK(?!\s+((WORK|TRANSACTION)\s+)?TO\b))\b/i;
-const LOCK_TIMEOUT = '55P03';
 
 /** One TypeORM transaction. Stores take it as their first argument and have no other way in. */
 export class Transaction {
@@ -135,9 +134,7 @@ export class Transaction {
 
   private watch<T>(step: Promise<T>): Promise<T> {
     return step.catch((error: unknown) => {
-      // A lost connection comes with no code to go by.
-      const unanswered = [undefined, LOCK_TIMEOUT].includes(sqlState(error));
-      throw (this.failure ??= unanswered ? outage(error) : error);
+      throw (this.failure ??= classifyOwn(error));
     });
   }
 }

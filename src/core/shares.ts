@@ -1,0 +1,75 @@
+import { endsBy, type Deadline } from './deadline.js';
+
+export type GiveBack = () => void;
+
+interface Wish {
+  amount: number;
+  /** How much beyond the shared amount this wish may count as free. */
+  spare?: number;
+}
+
+type Waiter = Wish & { start: (giveBack: GiveBack) => void };
+
+/**
+ * Shares out something scarce, such as connections or memory. A holder, such as a tenant, takes more
+ * only while it holds no more than is free. So one that is alone gets about half, one that stalls
+ * leaves some for the next, and those that wait are served in rotation.
+ */
+export class Shares {
+  private readonly held = new Map<string, number>();
+  /** In the order in which the holders are next asked. */
+  private readonly waiting = new Map<string, Set<Waiter>>();
+
+  /** The last taker may overdraw `free`, so that a large wish is not passed over for ever. */
+  constructor(private free: number) {}
+
+  /** Whether somebody is waiting because nothing is free. */
+  get exhausted(): boolean {
+    return this.free <= 0 && this.waiting.size > 0;
+  }
+
+  /** Gives the way to give it back, or `undefined` if its turn has not come by `giveUpAt`. */
+  async take(holder: string, wish: Wish, giveUpAt?: Deadline): Promise<GiveBack | undefined> {
+    if (!this.waiting.has(holder) && this.mayTake(holder, wish)) return this.lend(holder, wish);
+
+    const waiters = this.waiting.get(holder) ?? new Set();
+    this.waiting.set(holder, waiters);
+    const waiter = { ...wish } as Waiter;
+    const turn = new Promise<GiveBack>((start) => waiters.add(Object.assign(waiter, { start })));
+    if (giveUpAt !== undefined) await endsBy(giveUpAt, turn);
+    if (giveUpAt === undefined || !waiters.delete(waiter)) return turn;
+    if (waiters.size === 0) this.waiting.delete(holder);
+    return undefined;
+  }
+
+  private mayTake(holder: string, { spare = 0 }: Wish): boolean {
+    return this.free + spare >= Math.max(1, this.held.get(holder) ?? 0);
+  }
+
+  private lend(holder: string, { amount }: Wish): GiveBack {
+    this.count(holder, amount);
+    return () => {
+      this.count(holder, -amount);
+      this.startWaiters();
+    };
+  }
+
+  private count(holder: string, change: number): void {
+    const held = (this.held.get(holder) ?? 0) + change;
+    if (held > 0) this.held.set(holder, held);
+    else this.held.delete(holder);
+    this.free -= change;
+  }
+
+  private startWaiters(): void {
+    for (const [holder, waiters] of this.waiting) {
+      if (this.free < 0) return;
+      const next = waiters.values().next().value as Waiter;
+      if (!this.mayTake(holder, next)) continue;
+      waiters.delete(next);
+      next.start(this.lend(holder, next));
+      this.waiting.delete(holder);
+      if (waiters.size > 0) this.waiting.set(holder, waiters);
+    }
+  }
+}

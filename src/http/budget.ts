@@ -1,0 +1,87 @@
+import { Injectable } from '@nestjs/common';
+import { Shares, type GiveBack } from '../core/shares.js';
+import { Problem } from '../problems/problem.js';
+import type { Middleware, Request } from './request.js';
+import { openOn } from './response-end.js';
+
+export type TenantRequest = Request & { caller: { tenantId: string } };
+
+const KIB = 1024;
+/** Up to this much JSON, a request or an answer is an ordinary one. */
+export const ORDINARY_BYTES: number = 32 * KIB;
+// In bytes of JSON, which take several times that on the heap while they are worked on.
+const MEMORY = 12 * KIB * KIB;
+const TURN = 256 * KIB;
+// What an attempt or a read costs apart from its JSON.
+const BASE = { memory: 16 * KIB, turn: KIB };
+const MAX_ACCEPTS_IN_A_ROW = 500;
+// Longer than for other refusals: large bodies that came straight back would take the cores.
+const RETRY_AFTER_SECONDS = 4;
+const MAX_PIPELINED = 32;
+
+/**
+ * What this instance takes on at once, shared fairly among tenants. A request waits for room before
+ * its body is read or its page is loaded, while it costs next to nothing, and is refused if none comes.
+ */
+@Injectable()
+export class Budget {
+  // Two parts, so that slow uploads and unread pages never crowd out ordinary orders.
+  private readonly ordinary = new Shares(MEMORY);
+  private readonly large = new Shares(MEMORY);
+  /** The work that one turn of the event loop may begin. Short turns keep probes and the log going. */
+  private readonly turn = new Shares(TURN);
+  private begun: GiveBack[] = [];
+  private accepted = false;
+
+  /** Resolves once there is room for `bytes`, which the request then holds until `release`. */
+  async makeRoom(request: TenantRequest, bytes: number, attempts: number = 1): Promise<void> {
+    const { tenantId } = request.caller;
+    // Most of its time is left for the work, or the instance would be busy with lost causes.
+    const giveUpAt = request.startedAt + (request.deadline - request.startedAt) / 4;
+    const memory = bytes > ORDINARY_BYTES ? this.large : this.ordinary;
+    const held = await memory.take(tenantId, { amount: attempts * BASE.memory + bytes }, giveUpAt);
+    if (!held) throw noRoom(request);
+    request.room.push(held);
+
+    const begun = await this.turn.take(tenantId, { amount: BASE.turn + bytes }, request.deadline);
+    if (!begun) throw noRoom(request);
+    if (this.begun.push(begun) === 1) this.endTurn(0);
+  }
+
+  /** The same for an answer that is about to be loaded. An ordinary one has its room already. */
+  async makeRoomToAnswer(request: TenantRequest, bytes: number): Promise<void> {
+    if (bytes > ORDINARY_BYTES) await this.makeRoom(request, bytes);
+  }
+
+  /** For when the work is done. Its answer takes room until the caller has read it. */
+  release({ answered, room }: Request): void {
+    void answered.then(() => room.forEach((giveBack) => giveBack()));
+  }
+
+  noteConnection(): void {
+    this.accepted = true;
+  }
+
+  /** Node accepts one connection a turn. While they keep coming, the turns are left to them. */
+  private endTurn(accepts: number): void {
+    setImmediate(() => {
+      const yields = this.accepted && accepts < MAX_ACCEPTS_IN_A_ROW;
+      this.accepted = false;
+      if (yields) return this.endTurn(accepts + 1);
+      for (const giveBack of this.begun.splice(0)) giveBack();
+    });
+  }
+}
+
+/** Node reads on for as long as no answer is ready, so only a refusal bounds what waits for room. */
+export const limitPipelining: Middleware = (request, _response, next) => {
+  if (openOn(request.socket) <= MAX_PIPELINED) return next();
+  next(Problem.unavailable(`A connection may have ${MAX_PIPELINED} requests open at once.`));
+};
+
+/** For a write, 429 tells the caller that nothing was done. */
+function noRoom({ method }: Request): Problem {
+  const code = method === 'POST' ? 'TOO_MANY_REQUESTS' : 'UNAVAILABLE';
+  const problem = new Problem(code, 'This instance has no room for more work of this tenant.');
+  return Object.assign(problem, { retryAfter: RETRY_AFTER_SECONDS });
+}
