@@ -35,6 +35,25 @@ export function sampleOrders(lines: number, variants = 50): OrderMaker {
   return cycle(Array.from({ length: variants }, order));
 }
 
+/** When the nth of `findableOrders` was placed: one a minute. */
+export const placedAt = (n: number) => new Date(Date.UTC(2025, 0, 1, 0, n)).toISOString();
+
+const plain = sampleOrders(3);
+let findable = 0;
+
+/** Orders with every field that a filter looks at. One in ten has values of its own. */
+export const findableOrders: OrderMaker = (externalId) => {
+  const n = findable++;
+  const name = n % 10 ? 'usual' : `rare${n}`;
+  const customer = { externalId: name, email: `${name}@example.com` };
+  return JSON.stringify({
+    ...JSON.parse(plain(externalId)),
+    customer,
+    poNumber: name,
+    placedAt: placedAt(n),
+  });
+};
+
 export const headersOf = (bearer: string) => ({
   authorization: `Bearer ${bearer}`,
   'content-type': 'application/json',

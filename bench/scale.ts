@@ -12,7 +12,7 @@ import { startRig } from '../test/support/rig.js';
 import { flood } from './flood.js';
 import { load, median, type Round, type Shot } from './load.js';
 import { OVERLOADS, underLoad } from './overload.js';
-import { batch, headersOf, sampleOrders, single } from './orders.js';
+import { batch, findableOrders, headersOf, placedAt, sampleOrders, single } from './orders.js';
 
 const rig = await startRig(31);
 const [{ apiKey, tenant }, other] = rig.tenants;
@@ -65,7 +65,7 @@ const parts = {
       const issue = async () => {
         while (shots.length < 6000) {
           const shot = single(apiKey, small);
-          const body = `{"idempotencyKey":"${shot.headers['idempotency-key']}","order":${shot.body}}`;
+          const body = `{"idempotencyKey":"${shot.headers['idempotency-key']}","order":${String(shot.body)}}`;
           const answer = await fetch(`${url}/order-tokens`, {
             method: 'POST',
             headers: headersOf(apiKey),
@@ -139,7 +139,7 @@ const parts = {
   async million() {
     const { url, env, sql, get, create } = await start('million');
     let left = 10_000;
-    await load(url, 4, 900, () => (left-- > 0 ? batch(apiKey, small) : undefined));
+    await load(url, 4, 900, () => (left-- > 0 ? batch(apiKey, findableOrders) : undefined));
     await sql('VACUUM ANALYZE');
     await sql('CHECKPOINT');
     const empty = await start('empty');
@@ -154,7 +154,46 @@ const parts = {
       .slice(0, 200)
       .map(({ id }) => ({ ...single(apiKey, () => '{}'), path: `/orders/${id}/cancel` }));
     show('POST /orders/{id}/cancel', (await load(url, 1, 10, () => cancels.pop())).p50Ms, 'ms');
+    for (const [verb, body] of Object.entries({
+      amend: (externalId: string) => `{"expectedVersion":1,"order":${small(externalId)}}`,
+      acknowledge: () => '{"version":2,"outcome":"accepted"}',
+    })) {
+      const shots = rows
+        .slice(200, 400)
+        .map(({ id, external_id }) => ({
+          ...single(apiKey, body, external_id),
+          path: `/orders/${id}/${verb}`,
+        }));
+      show(`POST /orders/{id}/${verb}`, (await load(url, 1, 10, () => shots.pop())).p50Ms, 'ms');
+    }
+    const placed = (from: number, to: number) =>
+      `placedFrom=${placedAt(from)}&placedTo=${placedAt(to)}`;
+    const filters = {
+      'customerEmail, one': 'customerEmail=Rare5000@example.com',
+      'customerEmail, none': 'customerEmail=nobody@example.com',
+      'customerEmail, most': 'customerEmail=Usual@example.com',
+      'customerExternalId, one': 'customerExternalId=rare5000',
+      'customerExternalId, none': 'customerExternalId=nobody',
+      'customerExternalId, most': 'customerExternalId=usual',
+      'poNumber, one': 'poNumber=rare5000',
+      'poNumber, none': 'poNumber=nobody',
+      'poNumber, most': 'poNumber=usual',
+      'acknowledgement, few': 'acknowledgement=accepted',
+      'acknowledgement, none': 'acknowledgement=rejected',
+      'acknowledgement, most': 'acknowledgement=none',
+      'placed, one': placed(5000, 5001),
+      'placed, none': `placedTo=${placedAt(0)}`,
+      'placed, most': `placedFrom=${placedAt(100_000)}`,
+      'placed, all but the newest tenth': `placedTo=${placedAt(900_000)}`,
+      'placed, a month long ago': placed(100_000, 143_200),
+    };
     const reads = {
+      ...Object.fromEntries(
+        Object.entries(filters).map(([name, query]) => [
+          `/orders?${name}`,
+          () => `/orders?${query}`,
+        ]),
+      ),
       '/orders/{id}': () => `/orders/${any().id}`,
       '/orders': () => '/orders',
       '/orders?limit=1000': () => '/orders?limit=1000',

@@ -198,6 +198,32 @@ test('an expired token is renewed, under the same key', async () => {
   });
 });
 
+test('it amends and acknowledges through lost answers, and can ask what became of each', async () => {
+  const shop = stack.shop();
+  const [id] = await shop.fill(1);
+  const next = order({ poNumber: 'po' });
+  const amended = await clientOf(shop, await losingAnswers(1)).amendOrder(id, {
+    expectedVersion: 1,
+    order: next,
+  });
+  const client = clientOf(shop, await losingAnswers(1));
+  const heard = await client.acknowledgeOrder(id, { version: 2, outcome: 'accepted' });
+  for (const intent of [amended, heard]) {
+    expect(intent).toMatchObject({ state: 'completed', attempts: 2, receipt: { version: 2 } });
+    expect((await client.check(intent)).response).toEqual(intent.receipt);
+  }
+  expect(await client.amendOrder(id, { expectedVersion: 1, order: order() })).toMatchObject({
+    state: 'rejected',
+    problem: { code: 'VERSION_CONFLICT', version: 2 },
+  });
+  expect(
+    (await client.listOrders({ poNumber: 'po', acknowledgement: 'accepted' })).orders,
+  ).toHaveLength(1);
+  for (const name of ['externalId', 'customerEmail', 'customerExternalId', 'poNumber']) {
+    await expect(client.listOrders({ [name]: undefined })).rejects.toThrow(name);
+  }
+});
+
 test('it covers batches, cancelling, reading and the feed', async () => {
   const shop = stack.shop();
   const client = clientOf(shop, await losingAnswers(1));

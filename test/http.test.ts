@@ -198,6 +198,15 @@ test('real responses, errors included, are as the OpenAPI document says', async 
     shop.post('/order-tokens', example('/order-tokens')),
   );
   await check('get /orders', caller(stack.service.url, token).get('/orders'));
+  for (const verb of ['amend', 'acknowledge']) {
+    const [route, path] = [`/orders/{id}/${verb}`, `/orders/${id}/${verb}`];
+    const stale = {
+      ...example(route),
+      ...(verb === 'amend' ? { expectedVersion: 9 } : { version: 9 }),
+    };
+    await check(`post ${route}`, shop.post(path, stale, 'k'));
+    expect((await check(`post ${route}`, shop.post(path, example(route), 'k'))).version).toBe(2);
+  }
   await check('post /orders/{id}/cancel', shop.cancel('k', id, { reason: 'why' }));
   await check('post /orders/{id}/cancel', shop.cancel('k', 'nothing'));
   await check('get /orders/{id}', shop.get(`/orders/${id}`));

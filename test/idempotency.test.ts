@@ -18,6 +18,29 @@ const operations = [
     intent: async () => ({ path: '/orders', body: ORDER, other: order({ note: 'other' }) }),
   },
   {
+    name: 'amend_order',
+    status: 200,
+    event: 'order.amended',
+    intent: async (shop: Shop) => {
+      const path = `/orders/${(await shop.create('first')).body.id}/amend`;
+      const amendment = (note: string) => ({ expectedVersion: 1, order: order({ note }) });
+      return { path, body: amendment('one'), other: amendment('other') };
+    },
+  },
+  {
+    name: 'acknowledge_order',
+    status: 200,
+    event: 'order.acknowledged',
+    intent: async (shop: Shop) => {
+      const path = `/orders/${(await shop.create('first')).body.id}/acknowledge`;
+      return {
+        path,
+        body: { version: 1, outcome: 'rejected' },
+        other: { version: 1, outcome: 'accepted' },
+      };
+    },
+  },
+  {
     name: 'cancel_order',
     status: 200,
     event: 'order.cancelled',

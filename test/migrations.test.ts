@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { cli, cliJson, launch } from './support/processes.js';
+import { cli, cliJson, launch, MAIN } from './support/processes.js';
 import { createDatabase, outcome, times, useStack } from './support/stack.js';
 
 const stack = useStack();
@@ -56,6 +56,32 @@ test('an instance starts and runs on a schema that is newer than it', async () =
   await stack.sql(`DELETE FROM migrations WHERE name LIKE 'Newer%'`);
 });
 
+test.each([
+  ['its command is killed', false],
+  ['its session is terminated too', true],
+])(
+  'an index is built while orders go on, and a rerun finishes it after %s',
+  async (_, terminate) => {
+    const shop = stack.shop();
+    await stack.json('migrate', 'revert');
+    // A build waits for the writers that came before it.
+    const release = await stack.hold('LOCK TABLE orders IN ROW EXCLUSIVE MODE');
+    const doomed = launch([MAIN, 'migrate'], stack.env());
+    await stack.blocked();
+    expect(outcome(await shop.create('k'))).toBe('201');
+    await doomed.kill();
+    if (terminate)
+      await stack.sql('SELECT pg_terminate_backend($1)', [(await stack.waiters())[0].pid]);
+    const invalid = () => stack.sql('SELECT FROM pg_index WHERE NOT indisvalid');
+    expect(await invalid()).toHaveLength(1);
+
+    const reruns = Promise.all(times(2, () => stack.json('migrate')));
+    await release();
+    expect((await reruns).flatMap(({ applied }) => applied)).toHaveLength(1);
+    expect([await invalid(), (await shop.get('/orders')).body.orders.length]).toEqual([[], 1]);
+  },
+);
+
 test('DDL gives up on a lock instead of blocking orders, and destroys no rows without --force', async () => {
   const shop = stack.shop();
   await stack.json('migrate', 'revert');
@@ -69,11 +95,12 @@ test('DDL gives up on a lock instead of blocking orders, and destroys no rows wi
   });
   await release();
 
+  for (const _ of ['versions', 'deliveries']) await stack.json('migrate', 'revert');
   expect(await stack.cli('migrate', 'revert')).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('--force'),
   });
   expect(await shop.stored()).toEqual({ orders: 1, keys: 1 });
   await stack.json('migrate', 'revert', '--force');
-  expect(await states(stack.env())).toEqual(['applied', 'pending', 'pending']);
+  expect(await states(stack.env())).toEqual(['applied', ...times(4, () => 'pending')]);
 });

@@ -33,11 +33,12 @@ test('an order is read back normalised, with defaults and totals filled in', asy
   });
   const { id, createdAt } = created.body;
   expect(created.text).toBe(
-    `{"id":"${id}","externalId":"7001","status":"received","currency":"EUR","total":"13.99","createdAt":"${createdAt}"}`,
+    `{"id":"${id}","externalId":"7001","status":"received","currency":"EUR","total":"13.99","createdAt":"${createdAt}","version":1}`,
   );
   expect((await own.get(`/orders/${id}`)).body).toEqual({
     id,
     createdAt,
+    version: 1,
     status: 'received',
     idempotencyKey: 'k',
     externalId: '7001',

@@ -45,15 +45,36 @@ test.each<[string, () => Promise<unknown>]>([
   for (let round = 0; round < 10; round++) {
     const items = times(100, (n) => ({
       idempotencyKey: `${round}-${n}`,
-      order: order({ externalId: n % 2 ? `${round}-${n}` : null }),
+      order: order({
+        externalId: n % 2 ? `${round}-${n}` : null,
+        poNumber: `${round}-${n}`,
+        customer: { email: `${round}-${n}@example.com`, externalId: 'all' },
+        placedAt: n % 3 ? new Date(2026, round, 1, n).toISOString() : null,
+      }),
     }));
-    const [{ body }] = await api.batch(items);
+    const [{ body }, { body: other }] = await api.batch(items);
     for (let n = 0; n < 5; n++) {
       await api.cancel(`${round}-${n}`, body.id);
       await api.lookUp('absent');
       await api.get('/orders', { externalId: `${round}-1` });
       await api.get('/orders', { limit: 1, cursor: body.id });
     }
+    for (const filter of [
+      { poNumber: '0-1' },
+      { customerEmail: 'nobody@example.com' },
+      { customerExternalId: 'all' },
+      { acknowledgement: 'rejected' },
+      { placedFrom: '1999-01-01T00:00:00Z', placedTo: '2000-01-01T00:00:00Z' },
+    ]) {
+      expect((await api.get('/orders', { ...filter, limit: 1 })).status).toBe(200);
+    }
+    const amendment = { expectedVersion: 1, order: { ...items[1].order, note: 'amended' } };
+    await api.post(`/orders/${other.id}/amend`, amendment, `${round}`);
+    await api.post(
+      `/orders/${other.id}/acknowledge`,
+      { version: 1, outcome: 'accepted' },
+      `${round}`,
+    );
     cursor = (await api.get('/events', { cursor })).body.cursor;
   }
   await service.kill();

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { order, outcome, times, useStack, type Shop } from './support/stack.js';
 
 const stack = useStack();
@@ -48,6 +49,90 @@ test('createdFrom is inclusive and createdTo exclusive', async () => {
   expect(await allPages(shop, { externalId: 1, status: 'cancelled' })).toEqual([[]]);
 });
 
+test('any filters together give what a plain search of the current versions gives, page by page', async () => {
+  const shop = stack.shop();
+  const day = (n: number) => new Date(Date.UTC(2026, 0, 1 + n)).toISOString();
+  const body = (n: number, v = n) =>
+    order({
+      externalId: n,
+      poNumber: v % 3 ? `po-${v % 5}` : null,
+      customer:
+        v % 7
+          ? {
+              email: ['Zoë@Example.com', 'ZOË@example.com', 'zoe@example.com'][v % 3],
+              externalId: v % 4,
+            }
+          : null,
+      placedAt: v % 6 ? day((v * 37) % 50) : null,
+    });
+  // More with a placedAt than the look for few of them takes in.
+  for (let round = 0; round < 4; round++) {
+    await shop.batch(
+      times(100, (n) => ({ idempotencyKey: `${100 * round + n}`, order: body(100 * round + n) })),
+    );
+  }
+  await stack.sql(
+    `UPDATE orders SET created_at = $2::timestamptz + external_id::int / 9 * interval '1 day' WHERE tenant_id = $1`,
+    [shop.id, day(0)],
+  );
+  const read = async () => (await shop.get('/orders', { limit: 1000 })).body.orders;
+  await Promise.all(
+    (await read()).slice(100, 220).map(async ({ id, externalId: n }) => {
+      if (n % 2)
+        await shop.post(
+          `/orders/${id}/acknowledge`,
+          { version: 1, outcome: n % 3 ? 'accepted' : 'rejected' },
+          id,
+        );
+      if (n % 5 === 0)
+        await shop.post(
+          `/orders/${id}/amend`,
+          { expectedVersion: 1, order: body(n, n * 1 + 1) },
+          id,
+        );
+      if (n % 7 === 0) await shop.cancel(id, id);
+    }),
+  );
+  const all = await read();
+
+  const placed = (each) => each.placedAt ?? each.createdAt;
+  const days = fc.integer({ min: -1, max: 51 }).map(day);
+  const filters = {
+    externalId: [fc.constantFrom('150', '7', 'none'), (each, v) => each.externalId === v],
+    customerEmail: [
+      fc.constantFrom('zoË@EXAMPLE.COM', 'Zoe@example.com'),
+      (each, v) => each.customer?.email.toLowerCase() === v.toLowerCase(),
+    ],
+    customerExternalId: [fc.constantFrom('0', '1'), (each, v) => each.customer?.externalId === v],
+    poNumber: [fc.constantFrom('po-1', 'PO-1'), (each, v) => each.poNumber === v],
+    status: [fc.constantFrom('received', 'cancelled'), (each, v) => each.status === v],
+    acknowledgement: [
+      fc.constantFrom('accepted', 'rejected', 'none'),
+      ({ version, acknowledgement: word }, v) =>
+        (word?.version === version ? word.outcome : 'none') === v,
+    ],
+    placedFrom: [days, (each, v) => placed(each) >= v],
+    placedTo: [days, (each, v) => placed(each) < v],
+    createdFrom: [days, (each, v) => each.createdAt >= v],
+    createdTo: [days, (each, v) => each.createdAt < v],
+  } as Record<string, [fc.Arbitrary<string>, (each: any, value: string) => boolean]>;
+  const queries = fc
+    .subarray(Object.keys(filters), { minLength: 1, maxLength: 3 })
+    .chain((names) => fc.record(Object.fromEntries(names.map((name) => [name, filters[name][0]]))));
+  await fc.assert(
+    fc.asyncProperty(queries, async (query) => {
+      const expected = all.filter((each) =>
+        Object.entries(query).every(([name, value]) => filters[name][1](each, value)),
+      );
+      const limit = 1 + Math.floor(expected.length / 3);
+      expect((await allPages(shop, { ...query, limit })).flat()).toEqual(
+        expected.map(({ id }) => id),
+      );
+    }),
+    { seed: 1, numRuns: 150 },
+  );
+});
+
 test('pages of large orders stop at about 4 MiB', async () => {
   const shop = stack.shop();
   const large = order({
@@ -76,6 +161,13 @@ test.each([
   'externalId=',
   'externalId=%00',
   'sort=id',
+  'customerEmail=',
+  'customerExternalId=%20',
+  'poNumber=',
+  'placedFrom=',
+  'placedTo=',
+  'acknowledgement=',
+  'acknowledgement=booked',
 ])('the query %s is refused by name', async (query) => {
   const { body } = await stack.shop().get(`/orders?${query}`);
   expect(body.errors).toEqual([

@@ -44,14 +44,7 @@ export async function insertOrder(
   request: ShopRequest,
   dto: OrderDto,
 ): Promise<object> {
-  const { expectedTotal, ...content } = dto;
-  const {
-    externalId = null,
-    currency,
-    total,
-    lines,
-    ...details
-  } = priceOrder(content, expectedTotal);
+  const { externalId = null, currency, total, lines, ...details } = priceOrder(dto);
   const { tenantId, headers, fingerprint = Buffer.alloc(0) } = request;
   const receipt = {
     id: uuid(),

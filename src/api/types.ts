@@ -22,9 +22,19 @@ export interface Customer<Id = string> {
   name?: string;
   email?: string;
   phone?: string;
+  taxId?: Id;
 }
 
-export interface Line<Value = string> {
+export interface Taxed<Value = string> {
+  /** Per cent. It is kept, and used in no calculation. */
+  taxRate?: Value;
+  /** Where any line or adjustment has one, the order's `tax` is their sum. */
+  tax?: Value;
+}
+
+export interface Line<Value = string> extends Taxed<Value> {
+  /** The shop's id for the line. */
+  externalId?: Value;
   sku?: Value;
   name?: string;
   quantity: Value;
@@ -34,7 +44,7 @@ export interface Line<Value = string> {
   metadata?: Metadata;
 }
 
-export interface Adjustment<Value = string> {
+export interface Adjustment<Value = string> extends Taxed<Value> {
   type: 'shipping' | 'fee' | 'discount' | 'rounding';
   amount: Value;
   label?: string;
@@ -46,6 +56,9 @@ export interface OrderContent<Value = string> {
   currency: string;
   placedAt?: string;
   poNumber?: Value;
+  paymentReference?: Value;
+  /** Such as `2027-02-01`. */
+  requestedDeliveryDate?: string;
   note?: string;
   customer?: Customer<Value>;
   shippingAddress?: Address;
@@ -71,8 +84,33 @@ export interface PricedOrder extends OrderContent {
 
 export type OrderStatus = 'received' | 'cancelled';
 
+export interface NewAmendment {
+  expectedVersion: number;
+  /** The whole new content. */
+  order: NewOrder;
+}
+
+export type Outcome = 'accepted' | 'rejected';
+
+/** The ERP's word on one version of an order. */
+export interface NewAcknowledgement<Id = string | number> {
+  version: number;
+  outcome: Outcome;
+  /** The ERP's own number for the order. */
+  reference?: Id;
+  reason?: string;
+}
+
+export interface Acknowledgement extends NewAcknowledgement<string> {
+  at: string;
+}
+
 export interface Order extends PricedOrder {
   id: string;
+  /** 1 at first, and one more with each amendment. */
+  version: number;
+  /** The last one, which may be of an earlier version. */
+  acknowledgement?: Acknowledgement;
   status: OrderStatus;
   idempotencyKey: string;
   createdAt: string;
@@ -88,11 +126,19 @@ export interface Receipt {
   currency: string;
   total: string;
   createdAt: string;
+  /** An answer that release 0.1.0 saved is replayed without it, and is of version 1. */
+  version: number;
 }
 
 export interface OrderFilter {
   externalId?: string;
+  customerEmail?: string;
+  customerExternalId?: string;
+  poNumber?: string;
   status?: OrderStatus;
+  acknowledgement?: Outcome | 'none';
+  placedFrom?: string;
+  placedTo?: string;
   createdFrom?: string;
   createdTo?: string;
   limit?: number;
@@ -106,7 +152,7 @@ export interface OrderPage {
 
 export interface OrderEvent {
   id: string;
-  type: 'order.created' | 'order.cancelled';
+  type: 'order.created' | 'order.amended' | 'order.acknowledged' | 'order.cancelled';
   occurredAt: string;
   order: Order;
 }
@@ -126,6 +172,8 @@ export interface ProblemDetails {
   errors?: { pointer: string; message: string }[];
   total?: string;
   orderId?: string;
+  /** The order's current one, with VERSION_CONFLICT. */
+  version?: number;
   original?: { status: number; location: string };
 }
 
@@ -137,7 +185,7 @@ export interface BatchResult {
   expiresAt: string | null;
 }
 
-export type OperationName = 'create_order' | 'cancel_order';
+export type OperationName = 'create_order' | 'amend_order' | 'acknowledge_order' | 'cancel_order';
 
 /** Without the permission `orders:read`, a caller gets `state` alone. */
 export interface OperationState {

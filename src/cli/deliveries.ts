@@ -20,7 +20,7 @@ export async function list(name: string, options: Format & { state?: string }): 
   const deliveries = await withTenant(name, ({ manager }, { id: tenantId }) =>
     manager.find(Delivery, {
       where: { tenantId, ...where },
-      order: { createdAt: 'ASC', orderId: 'ASC', type: 'DESC' },
+      order: { createdAt: 'ASC', orderId: 'ASC', afterId: { direction: 'ASC', nulls: 'FIRST' } },
     }),
   );
   report(options, deliveries.map(summarise));

@@ -4,8 +4,11 @@ import { withTenant } from './connect.js';
 import { describe, report, type Format } from './output.js';
 
 export async function run(name: string, options: Format & Question): Promise<void> {
-  if ([options.key, options.externalId, options.order].filter(Boolean).length !== 1) {
-    throw new Error('inspect takes exactly one of --key, --external-id and --order');
+  const { key, externalId, order: id, customerEmail, poNumber } = options;
+  if ([key, externalId, id, customerEmail, poNumber].filter(Boolean).length !== 1) {
+    throw new Error(
+      'inspect takes exactly one of --key, --external-id, --order, --customer-email and --po-number',
+    );
   }
   const findings = await withTenant(name, (t, tenant) =>
     confirmed(
@@ -15,11 +18,13 @@ export async function run(name: string, options: Format & Question): Promise<voi
     ),
   );
   const keys = findings.keys.map(({ response: _, ...rest }) => rest);
-  const sections = findings.orders.flatMap(({ events, deliveries, ...order }) => [
-    describe(order),
-    `Events\n${describe(events)}`,
-    `Deliveries\n${describe(deliveries)}`,
-  ]);
+  const sections = findings.orders.flatMap(
+    ({ events, deliveries, acknowledgement: _, ...order }) => [
+      describe(order),
+      `Events\n${describe(events)}`,
+      `Deliveries\n${describe(deliveries)}`,
+    ],
+  );
   report(
     options,
     findings,
@@ -27,8 +32,15 @@ export async function run(name: string, options: Format & Question): Promise<voi
   );
 }
 
-function verdictOn({ orders: [order], keys }: Findings): string {
-  if (order) return `It went through${order.status === 'cancelled' ? ', and was cancelled' : ''}.`;
+function verdictOn({ orders, more, keys }: Findings): string {
+  const [order] = orders;
+  if (more) return `These are the newest ${orders.length} orders; older ones match too.`;
+  if (orders.length > 1) return `${orders.length} orders went through.`;
+  if (order) {
+    const { status, version, acknowledgement: word } = order;
+    const erp = word ? ` The ERP has ${word.outcome} version ${word.version} of ${version}.` : '';
+    return `It went through${status === 'cancelled' ? ', and was cancelled' : ''}.${erp}`;
+  }
   if (keys.length > 0) return 'An attempt is running; its outcome is not known yet.';
   return 'No such order. A request may still be on its way, so send it again under the same key.';
 }

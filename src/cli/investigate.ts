@@ -1,29 +1,34 @@
 import { In } from 'typeorm';
 import type { OperationState, Order } from '../api/types.js';
+import { lookUp } from '../core/look-up.js';
 import type { Transaction } from '../core/postgres/transaction.js';
 import { Delivery, summarise } from '../deliveries/delivery.entity.js';
 import { EventRow } from '../events/event.entity.js';
+import { loadEvents } from '../events/load-events.js';
+import { parseInput } from '../input/parse-input.js';
 import type { ServiceOperation } from '../operations/operation.js';
-import { lookUp } from '../core/look-up.js';
+import { ACKNOWLEDGE_ORDER } from '../orders/acknowledge-order.js';
+import { AMEND_ORDER } from '../orders/amend-order.js';
 import { CANCEL_ORDER } from '../orders/cancel-order.js';
 import { CREATE_ORDER } from '../orders/create-order.js';
-import {
-  findOrderByExternalId,
-  findOrdersByKey,
-  loadOrders,
-  orderIdOf,
-} from '../orders/read-orders.js';
+import { listOrders } from '../orders/list-orders.js';
+import { OrderQuery } from '../orders/order-query.js';
+import { findOrdersByKey, loadOrders, orderIdOf } from '../orders/read-orders.js';
 
-/** One of the three. */
+/** One of the five. */
 export interface Question {
   key?: string;
-  externalId?: string;
   order?: string;
+  externalId?: string;
+  customerEmail?: string;
+  poNumber?: string;
 }
 
 /** No personal data, so that it can go into a ticket. */
 export interface Findings {
   found: boolean;
+  /** Set if older orders match too. */
+  more?: true;
   orders: (Partial<Order> & { events: object[]; deliveries: object[] })[];
   keys: (OperationState & { operation: string; key: string })[];
 }
@@ -32,29 +37,39 @@ export interface Findings {
 export async function investigate(
   transaction: Transaction,
   tenantId: string,
-  question: Question,
+  { key, order: id, externalId, customerEmail, poNumber }: Question,
 ): Promise<Findings> {
   const keys: Findings['keys'] = [];
-  const addKey = async (operation: ServiceOperation, key: string): Promise<void> => {
-    const state = (await lookUp(transaction, { tenantId, operation, key })) as OperationState;
-    if (state.state !== 'absent') keys.push({ operation: operation.name, key, ...state });
+  const addKey = async (operation: ServiceOperation, name: string): Promise<void> => {
+    const state = (await lookUp(transaction, { tenantId, operation, key: name })) as OperationState;
+    if (state.state !== 'absent') keys.push({ operation: operation.name, key: name, ...state });
   };
 
-  const { key, externalId } = question;
   const leads: ({ id: string } | undefined)[] = [];
+  let more: true | undefined;
   if (key) {
-    // A key leads to the orders that it made, and to one that it found or cancelled.
-    for (const operation of [CREATE_ORDER, CANCEL_ORDER]) await addKey(operation, key);
+    // A key leads to the orders that it made, and to one that it found or changed.
+    for (const operation of [CREATE_ORDER, AMEND_ORDER, ACKNOWLEDGE_ORDER, CANCEL_ORDER])
+      await addKey(operation, key);
     leads.push(
       ...(await findOrdersByKey(transaction, tenantId, key)),
       ...keys.map((k) => k.response),
     );
-  } else if (externalId) {
-    leads.push(
-      await findOrderByExternalId(transaction, tenantId, externalId.trim().normalize('NFC')),
-    );
+  } else if (id) {
+    leads.push({ id: orderIdOf(id) });
   } else {
-    leads.push({ id: orderIdOf(question.order) });
+    const filter = {
+      externalId: externalId ?? null,
+      customerEmail: customerEmail ?? null,
+      poNumber: poNumber ?? null,
+    };
+    const { page, nextCursor } = await listOrders(
+      transaction,
+      tenantId,
+      parseInput(OrderQuery, filter),
+    );
+    leads.push(...page);
+    if (nextCursor) more = true;
   }
 
   const ids = new Set(leads.flatMap((lead) => lead?.id ?? []));
@@ -63,36 +78,51 @@ export async function investigate(
     if (!key) await addKey(CREATE_ORDER, order.idempotencyKey);
     orders.push(await historyOf(transaction, tenantId, order));
   }
-  return { found: orders.length > 0, orders, keys };
+  return { found: orders.length > 0, more, orders, keys };
 }
 
 async function historyOf(
-  { manager }: Transaction,
+  transaction: Transaction,
   tenantId: string,
   order: Order,
 ): Promise<Findings['orders'][number]> {
-  const { id, externalId, status, currency, total, idempotencyKey } = order;
-  const createdFirst = { order: { type: 'DESC' } } as const;
-  const events = await manager.find(EventRow, {
+  const { id, externalId, status, version, currency, total, idempotencyKey, redactedAt } = order;
+  const { manager } = transaction;
+  const heads = await manager.find(EventRow, {
     where: { tenantId, orderId: id },
-    ...createdFirst,
+    order: { serial: 'ASC' },
   });
-  const where = { tenantId, id: In(events.map((event) => event.id)) };
+  const deliveries = await manager.findBy(Delivery, {
+    tenantId,
+    id: In(heads.map((head) => head.id)),
+  });
+  const events = (await loadEvents(transaction, tenantId, heads)).map(
+    ({ order: then, ...event }) => {
+      const word = event.type === 'order.acknowledged' ? wordOn(then) : undefined;
+      const what = word
+        ? { version: word.version, outcome: word.outcome, reference: word.reference }
+        : { version: then.version, total: then.total };
+      return { ...event, ...what };
+    },
+  );
   return {
     id,
     externalId,
     status,
+    version,
     currency,
     total,
     idempotencyKey,
-    redactedAt: order.redactedAt,
-    events: events.map(({ id, type }) => {
-      return {
-        id,
-        type,
-        occurredAt: type === 'order.created' ? order.createdAt : order.cancelledAt,
-      };
-    }),
-    deliveries: (await manager.find(Delivery, { where, ...createdFirst })).map(summarise),
+    redactedAt,
+    acknowledgement: wordOn(order),
+    events,
+    deliveries: heads
+      .flatMap((head) => deliveries.filter((each) => each.id === head.id))
+      .map(summarise),
   };
+}
+
+/** Without its reason, which is free text. */
+function wordOn({ acknowledgement }: Order): Order['acknowledgement'] {
+  return acknowledgement && { ...acknowledgement, reason: undefined };
 }

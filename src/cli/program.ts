@@ -60,7 +60,7 @@ add(tenant, 'list', 'list the tenants', code.tenant, 'list');
 const apiKey = program.command('api-key').description('create, list and revoke API keys');
 add(apiKey, 'create <tenant>', 'create an API key', code.apiKey, 'create').option(
   '--permissions <a,b>',
-  'out of orders:create, orders:read and orders:cancel (default: all)',
+  'out of orders:create, orders:read, orders:cancel, orders:amend and orders:acknowledge (default: all)',
 );
 add(apiKey, 'list <tenant>', "list a tenant's API keys", code.apiKey, 'list');
 add(
@@ -85,7 +85,9 @@ add(
 )
   .option('--key <key>', 'by its Idempotency-Key')
   .option('--external-id <id>', 'by its externalId')
-  .option('--order <id>', 'by its id');
+  .option('--order <id>', 'by its id')
+  .option('--customer-email <email>', 'the newest 100 of a customer')
+  .option('--po-number <number>', 'the newest 100 with a purchase order number');
 
 add(
   program,

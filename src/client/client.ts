@@ -25,6 +25,8 @@ export interface FeedOptions {
   signal?: AbortSignal;
 }
 
+const NAMING_FILTERS = ['externalId', 'customerEmail', 'customerExternalId', 'poNumber'] as const;
+
 /** A read, or a request for a token, that failed. Intents never throw this; they have a state. */
 export class OrderOnceError extends Error {
   override readonly name: string = 'OrderOnceError';
@@ -57,9 +59,24 @@ export class OrderOnceClient {
     return this.run(await this.begin('/orders', toJson(order), options.key));
   }
 
-  async cancelOrder(id: string, options: { key?: string; reason?: string } = {}): Promise<Intent> {
-    const path = `/orders/${encodeURIComponent(id)}/cancel`;
-    return this.run(await this.begin(path, toJson({ reason: options.reason }), options.key));
+  cancelOrder(id: string, options: { key?: string; reason?: string } = {}): Promise<Intent> {
+    return this.change(id, 'cancel', { reason: options.reason }, options.key);
+  }
+
+  amendOrder(
+    id: string,
+    amendment: api.NewAmendment,
+    options: { key?: string } = {},
+  ): Promise<Intent> {
+    return this.change(id, 'amend', amendment, options.key);
+  }
+
+  acknowledgeOrder(
+    id: string,
+    word: api.NewAcknowledgement,
+    options: { key?: string } = {},
+  ): Promise<Intent> {
+    return this.change(id, 'acknowledge', word, options.key);
   }
 
   /** Sends orders, or their JSON, in batches. Each is an intent of its own. */
@@ -100,7 +117,8 @@ export class OrderOnceClient {
 
   /** Asks what became of an intent, without sending it. */
   check({ path, key }: Intent): Promise<api.OperationState> {
-    return this.getOperation(path === '/orders' ? 'create_order' : 'cancel_order', key);
+    const verb = path.split('/')[3] ?? 'create';
+    return this.getOperation(`${verb}_order` as api.OperationName, key);
   }
 
   getOperation(operation: api.OperationName, key: string): Promise<api.OperationState> {
@@ -112,7 +130,10 @@ export class OrderOnceClient {
     return this.call({ path: `/orders/${encodeURIComponent(id)}` });
   }
 
-  listOrders(filter: api.OrderFilter = {}): Promise<api.OrderPage> {
+  async listOrders(filter: api.OrderFilter = {}): Promise<api.OrderPage> {
+    // Left out, it would answer "is there such an order?" with somebody else's.
+    const unset = NAMING_FILTERS.find((name) => name in filter && (filter[name] ?? null) === null);
+    if (unset) throw new TypeError(`The filter ${unset} has no value`);
     return this.call({ path: `/orders${query(filter)}` });
   }
 
@@ -138,6 +159,12 @@ export class OrderOnceClient {
     expiresInSeconds?: number;
   }): Promise<api.OrderToken> {
     return this.call({ path: '/order-tokens', body: toJson(request) });
+  }
+
+  private async change(id: string, verb: string, body: object, key?: string): Promise<Intent> {
+    return this.run(
+      await this.begin(`/orders/${encodeURIComponent(id)}/${verb}`, toJson(body), key),
+    );
   }
 
   private async begin(

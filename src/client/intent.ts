@@ -1,6 +1,6 @@
 import type { ProblemDetails, Receipt } from '../api/types.js';
 
-/** One wish to create or cancel an order, from before its first attempt until it is settled. */
+/** One wish to create or change an order, from before its first attempt until it is settled. */
 export interface Intent {
   key: string;
   path: string;

@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MigrationExecutor, type Migration, type QueryRunner } from 'typeorm';
 import { after, msUntil } from '../core/deadline.js';
 import type { Database } from '../core/postgres/database.js';
+import type { Transaction } from '../core/postgres/transaction.js';
+import { buildIndexes, type IndexDefinition } from './build-indexes.js';
 import { sqlState } from '../core/postgres/failures.js';
 
 export interface MigrationStatus {
@@ -12,6 +14,10 @@ export interface MigrationStatus {
 
 const TIME_LIMIT_MS = 3_600_000;
 const LOCK_NOT_AVAILABLE = '55P03';
+// DDL that waits for a lock makes every order wait behind it, so it gives way soon, and tries again.
+const LOCK_WAIT_MS = 250;
+const LOCK_TRIES = 6;
+const BRIEF_LOCKS = `SET LOCAL lock_timeout = ${LOCK_WAIT_MS}`;
 
 export function migrationStatus(database: Database): Promise<MigrationStatus[]> {
   return database.autocommit(async ({ manager }) => {
@@ -31,9 +37,20 @@ export function migrationStatus(database: Database): Promise<MigrationStatus[]> 
 export async function migrate(database: Database): Promise<string[]> {
   const applied: string[] = [];
   for (;;) {
-    const migration = await alone(database, async (executor) => {
+    const migration = await alone(database, async (executor, runner) => {
       const [next] = await executor.getPendingMigrations();
-      return next && executor.executeMigration(next);
+      if (!next) return undefined;
+      const { indexes = [], alters = [] } = next.instance as OwnMigration;
+      // A build waits for every older snapshot. A statement with no parameters drops this one's.
+      await runner.query('SET LOCAL idle_in_transaction_session_timeout = 0');
+      await buildIndexes(database, indexes);
+      // This lock holds up no order, so it may wait the second that autovacuum takes to give way.
+      for (const table of alters) {
+        await runner.query(
+          `SET LOCAL lock_timeout = '5s'; LOCK ${table} IN SHARE UPDATE EXCLUSIVE MODE; ${BRIEF_LOCKS}`,
+        );
+      }
+      return executor.executeMigration(next);
     });
     if (!migration) return applied;
     applied.push(migration.name);
@@ -63,12 +80,18 @@ export function revert(database: Database, force: boolean): Promise<string> {
   });
 }
 
-/** Every migration lists the `tables` whose rows its `down` destroys. */
-type Revertible = NonNullable<Migration['instance']> & { tables: string[] };
+type OwnMigration = NonNullable<Migration['instance']> & {
+  /** Those whose rows `down` destroys. */
+  tables: string[];
+  /** The tables in use whose definition `up` changes. */
+  alters?: string[];
+  /** Built before `up`, while orders go on. */
+  indexes?: IndexDefinition[];
+};
 
-function instanceOf(database: Database, name: string): Revertible | undefined {
+function instanceOf(database: Database, name: string): OwnMigration | undefined {
   const { migrations } = database.dataSource;
-  return migrations.find((each) => each.constructor.name === name) as Revertible | undefined;
+  return migrations.find((each) => each.constructor.name === name) as OwnMigration | undefined;
 }
 
 /** TypeORM takes no lock of its own. This one lasts a transaction, so it holds behind a pooler. */
@@ -77,25 +100,25 @@ async function alone<T>(
   step: (executor: MigrationExecutor, runner: QueryRunner) => Promise<T>,
 ): Promise<T> {
   const deadline = after(TIME_LIMIT_MS);
-  try {
-    return await database.transaction(
-      async (transaction) => {
-        const runner = transaction.manager.queryRunner as QueryRunner;
-        // DDL that waits for a lock makes every order wait behind it, so it gives up soon.
-        await runner.query(`SET LOCAL lock_timeout = '1s'; SET LOCAL statement_timeout = 0;
-                          SET LOCAL enable_seqscan = on; SET LOCAL enable_sort = on`);
-        const tryLock = `SELECT WHERE pg_try_advisory_xact_lock(hashtextextended('migrate', 0))`;
-        while ((await transaction.query(tryLock)).length === 0) await sleep(100);
-        return step(new MigrationExecutor(database.dataSource, runner), runner);
-      },
-      { deadline },
-    );
-  } catch (error) {
-    if (sqlState(error) === LOCK_NOT_AVAILABLE) {
-      throw new Error('Gave up on a table lock rather than block orders; run the command again');
+  const tryStep = async (transaction: Transaction): Promise<[T] | undefined> => {
+    const runner = transaction.manager.queryRunner as QueryRunner;
+    await runner.query(`${BRIEF_LOCKS}; SET LOCAL statement_timeout = 0;
+                        SET LOCAL enable_seqscan = on; SET LOCAL enable_sort = on`);
+    const tryLock = `SELECT WHERE pg_try_advisory_xact_lock(hashtextextended('migrate', 0))`;
+    if ((await transaction.query(tryLock)).length === 0) return undefined;
+    return [await step(new MigrationExecutor(database.dataSource, runner), runner)];
+  };
+
+  // A command that waits does so between transactions, or an index build would in turn wait for it.
+  for (let tries = 0; tries < LOCK_TRIES; await sleep(LOCK_WAIT_MS)) {
+    try {
+      const done = await database.transaction(tryStep, { deadline });
+      if (done) return done[0];
+    } catch (error) {
+      if (msUntil(deadline) === 0) throw new Error('The migration did not finish within an hour');
+      if (sqlState(error) !== LOCK_NOT_AVAILABLE) throw error;
+      tries++;
     }
-    throw msUntil(deadline) === 0
-      ? new Error('The migration did not finish within an hour')
-      : error;
   }
+  throw new Error('Gave up on a table lock rather than block orders; run the command again');
 }

@@ -33,12 +33,15 @@ export const dueDeliveries = (tenantId: string): string => `
                  'completed') = 'completed'
   ORDER BY due_at`;
 
+/** SQL for the events that an ERP is sent. It has no use for its own word. */
+const DELIVERED = `type <> 'order.acknowledged'`;
+
 /** SQL for how many events of a row of `erps` have no delivery yet. They count as pending. */
 export const BACKLOG: string = `(
-  (SELECT count(*) FROM events WHERE tenant_id = erps.tenant_id AND position > erps.position) +
-  (SELECT count(*) FROM events WHERE tenant_id = erps.tenant_id AND position IS NULL))::integer`;
+  (SELECT count(*) FROM events WHERE tenant_id = erps.tenant_id AND position > erps.position AND ${DELIVERED}) +
+  (SELECT count(*) FROM events WHERE tenant_id = erps.tenant_id AND position IS NULL AND ${DELIVERED}))::integer`;
 
-/** Makes deliveries of the next events in the feed, and says how many. The caller locks the ERP. */
+/** Makes deliveries of the next events in the feed, and says how many it has passed. The caller locks the ERP. */
 export async function enqueueEvents(
   transaction: Transaction,
   tenantId: string,
@@ -47,15 +50,15 @@ export async function enqueueEvents(
   await numberEvents(transaction, tenantId, limit);
   const [enqueued] = await transaction.query<{ count: number }>(
     `WITH next AS MATERIALIZED (
-       SELECT id, order_id, type, position FROM events
+       SELECT id, order_id, type, position, serial FROM events
        WHERE tenant_id = $1 AND position > (SELECT position FROM erps WHERE tenant_id = $1)
        ORDER BY position LIMIT $2
      ), enqueued AS (
        INSERT INTO deliveries (tenant_id, id, order_id, type, due_at, after_id)
-       SELECT $1, id, order_id, type, now(), CASE WHEN type = 'order.cancelled' THEN (
-         SELECT id FROM events
-         WHERE tenant_id = $1 AND order_id = next.order_id AND type = 'order.created'
-       ) END FROM next
+       SELECT $1, id, order_id, type, now(), CASE WHEN type <> 'order.created' THEN (
+         SELECT (array_agg(id ORDER BY serial DESC))[1] FROM events
+         WHERE tenant_id = $1 AND order_id = next.order_id AND serial < next.serial AND ${DELIVERED}
+       ) END FROM next WHERE ${DELIVERED}
        -- Only after "erp set --from-start", which asks for everything again.
        ON CONFLICT (tenant_id, id) DO UPDATE SET ${RESTART}
      )

@@ -1,12 +1,17 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import type { OrderEvent } from '../api/types.js';
+import type { OrderEvent, Outcome } from '../api/types.js';
 
 @Entity('events')
 export class EventRow {
   @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
   @PrimaryColumn('uuid', { name: 'order_id' }) orderId!: string;
-  @PrimaryColumn('text') type!: OrderEvent['type'];
-  @Column('uuid') id!: string;
+  @Column('text') type!: OrderEvent['type'];
+  @PrimaryColumn('uuid') id!: string;
   @Column({ type: 'bigint', insert: false }) serial!: string;
   @Column('bigint', { nullable: true }) position!: string | null;
+  @Column('integer') version!: number;
+  @Column('integer', { name: 'ack_version', nullable: true }) ackVersion!: number | null;
+  @Column('text', { name: 'ack_outcome', nullable: true }) ackOutcome!: Outcome | null;
+  @Column('boolean') cancelled!: boolean;
+  @Column('timestamptz', { name: 'occurred_at', nullable: true }) occurredAt!: Date | null;
 }

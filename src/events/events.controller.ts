@@ -11,7 +11,10 @@ import { loadEvents } from './load-events.js';
 import { numberEvents } from './number-events.js';
 import { readFeed } from './read-feed.js';
 
-const TYPE = { type: 'string', enum: ['order.created', 'order.cancelled'] };
+const TYPE = {
+  type: 'string',
+  enum: ['order.created', 'order.amended', 'order.acknowledged', 'order.cancelled'],
+};
 const EVENT = named('Event', objectOf({ id: UUID, type: TYPE, occurredAt: TIME, order: ORDER }));
 const PAGE = objectOf({ events: arrayOf(EVENT), cursor: STRING, hasMore: { type: 'boolean' } });
 

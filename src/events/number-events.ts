@@ -5,7 +5,7 @@ import type { Transaction } from '../core/postgres/transaction.js';
  *
  * A number drawn at insert would let a slow transaction commit behind a reader's cursor. Numbered
  * after the commit, an event can only join at the end, and writers never wait for each other. An
- * order is cancelled only after it has committed, so `serial` keeps its two events in order.
+ * order's changes take turns, each after the last has committed, so `serial` keeps them in order.
  */
 export async function numberEvents(
   transaction: Transaction,

@@ -1,7 +1,7 @@
 import type { EventPage } from '../api/types.js';
 import type { Transaction } from '../core/postgres/transaction.js';
 import { cursorInvalid, cutPage, type Sized } from '../orders/page.js';
-import type { EventHead } from './load-events.js';
+import { ORDER_OF_EVENT, type EventHead } from './load-events.js';
 
 const START = '0';
 
@@ -20,7 +20,7 @@ export async function readFeed(
 
   const rows = await transaction.query<EventHead & { position: string; bytes: number }>(
     `SELECT id, type, order_id AS "orderId", position,
-            (SELECT bytes FROM orders WHERE tenant_id = $1 AND id = order_id) AS bytes
+            (SELECT coalesce(earlier.bytes, orders.bytes) ${ORDER_OF_EVENT}) AS bytes
      FROM events WHERE tenant_id = $1 AND position >= $2 ORDER BY position LIMIT $3`,
     [tenantId, position, limit + 2],
   );

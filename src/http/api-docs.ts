@@ -5,6 +5,7 @@ import { PROBLEMS, type ProblemCode } from '../problems/problem.js';
 export type Schema = Record<string, unknown>;
 
 export const STRING: Schema = { type: 'string' };
+export const INTEGER: Schema = { type: 'integer' };
 export const UUID: Schema = { type: 'string', format: 'uuid' };
 export const TIME: Schema = { type: 'string', format: 'date-time' };
 
@@ -33,7 +34,7 @@ export const PROBLEM: Schema = named(
   'Problem',
   objectOf(
     {
-      status: { type: 'integer' },
+      status: INTEGER,
       title: STRING,
       detail: STRING,
       code: { type: 'string', enum: Object.keys(PROBLEMS) },
@@ -43,7 +44,8 @@ export const PROBLEM: Schema = named(
       errors: arrayOf(objectOf({ pointer: STRING, message: STRING })),
       total: STRING,
       orderId: UUID,
-      original: objectOf({ status: { type: 'integer' }, location: STRING }),
+      version: INTEGER,
+      original: objectOf({ status: INTEGER, location: STRING }),
     },
   ),
 );

@@ -36,6 +36,14 @@ export function decimal({ whole, fraction, least, defaultsToZero }: DecimalLimit
   };
 }
 
+const rate = decimal({ whole: 3, fraction: 6, least: 'zero' });
+
+export const perCent: Rule = {
+  ...rate,
+  fault: (value) =>
+    Number(value) > 100 ? 'must be from 0 to 100, in per cent' : rate.fault(value),
+};
+
 /** A whole number, which in a query comes as text. */
 export function integer(min: number, max: number): Rule {
   return {

@@ -41,7 +41,7 @@ export class OrderTokensController {
       throw Problem.invalid([{ pointer: '/order/externalId', message: 'is required for a token' }]);
     }
     // The shop hears of a bad order now, rather than the shopper later.
-    priceOrder(order, order.expectedTotal, '/order');
+    priceOrder(order, '/order');
 
     const exp = Math.ceil(Date.now() / 1000) + expiresInSeconds;
     const token = signToken(caller, { key, ...termsOf(order, caller.tokenSecret), exp });

@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
-import type { OrderContent } from '../api/types.js';
 import { fingerprintOf } from '../core/fingerprint.js';
 import { rulesOf } from '../input/field.js';
+import { contentOf } from '../orders/order-content.js';
 import { AddressInput, type OrderInput } from '../orders/order.input.js';
 
 /** What a token holds of its order. Anyone can read a token, so that is none of its text. */
@@ -33,8 +33,8 @@ export function meetsTerms(order: OrderInput, { fixed, digest }: Terms, secret: 
 }
 
 /** Covers all but what the shopper was free to add, so a field that is new to orders is covered. */
-function digestOf(order: OrderContent, fixed: string[], secret: Buffer): string {
-  const covered: Record<string, unknown> = { ...order, expectedTotal: undefined };
+function digestOf(order: OrderInput, fixed: string[], secret: Buffer): string {
+  const covered: Record<string, unknown> = { ...contentOf(order) };
   if (!fixed.includes('note')) covered['note'] = undefined;
   for (const [group, names] of SHOPPER_FIELDS) {
     const kept = Object.entries(order[group] ?? {}).filter(

@@ -3,6 +3,7 @@ import type { Attempt, Intent, Verdict } from '../core/operation.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
 import { insertOrders, type Insertion } from './insert-orders.js';
+import { contentOf } from './order-content.js';
 import type { OrderInput } from './order.input.js';
 import { priceOrder } from './pricing.js';
 import { findOrdersByKey } from './read-orders.js';
@@ -25,17 +26,17 @@ export const CREATE_ORDER: SetOperation<PricedOrder> = {
 };
 
 /** May refuse, but not by the clock or the database: a retry must fare as the first attempt did. */
-export function intentToCreate({ expectedTotal, ...content }: OrderInput): Intent<PricedOrder> {
-  return { content, command: priceOrder(content, expectedTotal), subject: content.externalId };
+export function intentToCreate(order: OrderInput): Intent<PricedOrder> {
+  return { content: contentOf(order), command: priceOrder(order), subject: order.externalId };
 }
 
 /** The key is free, so an order that exists already makes this a late retry, or a conflict. */
-function judge({ key, fingerprint }: Attempt, insertion: Insertion): Verdict {
+function judge({ key }: Attempt, insertion: Insertion): Verdict {
   if ('created' in insertion) return receiptResult(201, insertion.created);
 
   const order = insertion.earlier;
   const members = { orderId: order.id };
-  if (order.fingerprint !== fingerprint) {
+  if (!order.hasHadContent) {
     const detail = 'An order with this externalId exists, with other content.';
     return new Problem('EXTERNAL_ID_CONFLICT', detail, members);
   }

@@ -1,71 +1,161 @@
-import type { OrderStatus } from '../api/types.js';
 import type { Transaction } from '../core/postgres/transaction.js';
-import { Field } from '../input/field.js';
-import { instantInQuery } from '../input/instant.js';
-import { identifier, oneOf } from '../input/text.js';
-import { byExternalId } from './lookups.js';
-import { cursorInvalid, cutPage, DEFAULT_LIMIT, PageQuery, type Sized } from './page.js';
+import { STATUSES, WORDS, type OrderQuery } from './order-query.js';
+import { cursorInvalid, cutPage, DEFAULT_LIMIT, type Sized } from './page.js';
 import { UUID } from './read-orders.js';
 
-const STATUSES: OrderStatus[] = ['received', 'cancelled'];
+type Listed = Sized & { id: string };
+
+/** Times are ISO 8601 in UTC, which sorts as text. These two sort before and after all of them. */
+const [EARLIEST, LATEST] = ['-infinity', 'infinity'];
 const LEAST_UUID = '00000000-0000-0000-0000-000000000000';
 
-export class OrderQuery extends PageQuery {
-  // A blank one is refused: as no filter, it would pass off the newest order as the one asked for.
-  @Field({ ...identifier(128), keepsBlank: true }) externalId?: string;
-  @Field(oneOf(STATUSES)) status?: OrderStatus;
-  @Field(instantInQuery, { description: 'Inclusive.' }) createdFrom?: string;
-  @Field(instantInQuery, { description: 'Exclusive.' }) createdTo?: string;
+// Each of these is spelled as its index has it.
+const WORD = `CASE WHEN ack_version = version THEN ack_outcome ELSE 'none' END`;
+const PLACED_AT = `details ->> 'placedAt'`;
+const exactly = (text: string): string => `((${text}) COLLATE "C")`;
+const lower = (text: string): string => exactly(`lower((${text}) COLLATE "und-x-icu")`);
+
+/** The filters that name an order or a customer, the most telling first. They are `$4` to `$7`. */
+const NAMING = [
+  { name: 'externalId', field: 'external_id', as: exactly },
+  { name: 'poNumber', field: `details ->> 'poNumber'`, as: exactly },
+  { name: 'customerExternalId', field: `details #>> '{customer,externalId}'`, as: exactly },
+  { name: 'customerEmail', field: `details #>> '{customer,email}'`, as: lower },
+] as const;
+
+/**
+ * Orders of one status and word, with or without `placedAt`: a stretch of the index `orders_newest`.
+ * A page is the newest of all the groups that fit, so that a rare group is as quick as a common one.
+ */
+const GROUPS = `jsonb_to_recordset($2) AS wanted (
+  status text, word text, "hasPlacedAt" boolean, "from" timestamptz, "before" timestamptz,
+  "beforeId" uuid, "placedFrom" text, "placedTo" text)`;
+
+// A condition on `status` itself would let the planner walk `orders_listing`, which 0.1.0 lists by.
+const IN_GROUP = `
+  (cancelled_at IS NULL) = (wanted.status = 'received') AND ${WORD} = word AND (details ? 'placedAt') = "hasPlacedAt"
+  AND created_at >= "from" AND (created_at, id) < ("before", "beforeId")
+  AND ${exactly(`coalesce(${PLACED_AT}, '')`)} >= "placedFrom"
+  AND ${exactly(`coalesce(${PLACED_AT}, '')`)} < "placedTo"`;
+
+const NEWEST_FIRST = 'ORDER BY created_at DESC, id DESC LIMIT $3';
+
+const BY_GROUP = `
+  SELECT id, bytes FROM ${GROUPS}, LATERAL (
+    SELECT id, bytes, created_at FROM orders
+    WHERE tenant_id = $1 AND version > 0 AND ${IN_GROUP} ${NEWEST_FIRST}
+  ) newest ${NEWEST_FIRST}`;
+
+const HAS_NAMES = NAMING.map(
+  ({ field, as }, at) => `($${at + 4}::text IS NULL OR ${as(field)} = ${as(`$${at + 4}`)})`,
+).join(' AND ');
+
+/** For each naming filter, a walk down its own index from the time `$8` and the id `$9`. */
+const BY_NAME = NAMING.map(
+  ({ name, field, as }, at) => `
+    SELECT id, bytes FROM orders
+    WHERE tenant_id = $1 AND ${field} IS NOT NULL
+      AND ${as(field)} BETWEEN ${as(`$${at + 4}::text`)} AND ${as(`$${at + 4}::text`)}
+      AND (created_at, id) < ($8, $9) AND ${HAS_NAMES}
+      AND (SELECT true FROM ${GROUPS} WHERE ${IN_GROUP} LIMIT 1)
+    ORDER BY ${as(field)} DESC ${name === 'externalId' ? '' : ', created_at DESC, id DESC'} LIMIT $3`,
+);
+
+const FEW = 300;
+
+const PLACED_SPAN = `
+  SELECT count(*)::integer, min(created_at) AS first, max(created_at) + '1 ms' AS before FROM (
+    SELECT created_at FROM orders WHERE tenant_id = $1 AND ${PLACED_AT} IS NOT NULL
+      AND ${exactly(PLACED_AT)} >= $2 AND ${exactly(PLACED_AT)} < $3
+    ORDER BY ${exactly(PLACED_AT)} LIMIT ${FEW}
+  ) few`;
+
+/** A stretch of creation times. `before` and `beforeId` together are its exclusive end. */
+interface Span {
+  from: string;
+  before: string;
+  beforeId: string;
 }
-
-// Both take: tenant, statuses, from, and the time and id to stay below.
-const IN_RANGE = `tenant_id = $1 AND created_at >= $3 AND (created_at, id) < ($4, $5)`;
-
-const BY_EXTERNAL_ID = `
-  SELECT id, bytes FROM (SELECT * ${byExternalId('$6')}) found
-  WHERE ${IN_RANGE} AND status = ANY ($2)`;
-
-// One walk down the index for each status, so that a rare status is as quick as none.
-const NEWEST_FIRST = `
-  SELECT id, bytes FROM unnest($2::text[]) AS wanted (status), LATERAL (
-    SELECT id, bytes, created_at FROM orders WHERE ${IN_RANGE} AND status = wanted.status
-    ORDER BY created_at DESC, id DESC LIMIT $6
-  ) newest ORDER BY created_at DESC, id DESC LIMIT $6`;
 
 /** Which orders are on a page. Its cursor is the id of its last one. */
 export async function listOrders(
   transaction: Transaction,
   tenantId: string,
   query: OrderQuery,
-): Promise<{ page: (Sized & { id: string })[]; nextCursor: string | null }> {
-  const { externalId, status, createdFrom = '-infinity', limit = DEFAULT_LIMIT } = query;
-  const rows = await transaction.query<{ id: string; bytes: number }>(
-    externalId ? BY_EXTERNAL_ID : NEWEST_FIRST,
-    [
-      tenantId,
-      status ? [status] : STATUSES,
-      createdFrom,
-      ...(await upperBound(transaction, tenantId, query)),
-      externalId ?? limit + 1,
-    ],
-  );
+): Promise<{ page: Listed[]; nextCursor: string | null }> {
+  const { limit = DEFAULT_LIMIT } = query;
+  const span = await spanOf(transaction, tenantId, query);
+  const groups = await groupsOf(transaction, tenantId, query, span);
+  const values = [tenantId, JSON.stringify(groups), limit + 1];
+  const names = NAMING.map(({ name }) => query[name] ?? null);
+  const byName = BY_NAME[names.findIndex((name) => name !== null)];
+  const rows = await (byName
+    ? transaction.query<Listed>(byName, [...values, ...names, span.before, span.beforeId])
+    : transaction.query<Listed>(BY_GROUP, values));
   const page = cutPage(rows, limit);
   return { page, nextCursor: rows.length > page.length ? (page.at(-1)?.id ?? null) : null };
 }
 
-/** The nearer of the cursor and `createdTo`. */
-async function upperBound(
+async function spanOf(
   transaction: Transaction,
   tenantId: string,
-  { cursor, createdTo }: OrderQuery,
-): Promise<[time: string, id: string]> {
-  if (!cursor) return [createdTo ?? 'infinity', LEAST_UUID];
+  query: OrderQuery,
+): Promise<Span> {
+  const { cursor, createdFrom, createdTo } = query;
+  const span = { from: EARLIEST, before: LATEST, beforeId: LEAST_UUID };
+  if (!cursor) return narrow(span, createdFrom, createdTo);
   if (!UUID.test(cursor)) throw cursorInvalid();
   const [last] = await transaction.query<{ created_at: Date }>(
     'SELECT created_at FROM orders WHERE tenant_id = $1 AND id = $2',
     [tenantId, cursor],
   );
   if (!last) throw cursorInvalid();
-  const time = last.created_at.toISOString();
-  return createdTo && createdTo <= time ? [createdTo, LEAST_UUID] : [time, cursor];
+  return narrow(
+    { ...span, before: last.created_at.toISOString(), beforeId: cursor },
+    createdFrom,
+    createdTo,
+  );
+}
+
+async function groupsOf(
+  transaction: Transaction,
+  tenantId: string,
+  query: OrderQuery,
+  span: Span,
+): Promise<object[]> {
+  const { status, acknowledgement, placedFrom = EARLIEST, placedTo = LATEST } = query;
+  const kinds = [
+    { hasPlacedAt: false, ...narrow(span, placedFrom, placedTo), placedFrom: '', placedTo: LATEST },
+    {
+      hasPlacedAt: true,
+      ...(await placedSpan(transaction, tenantId, query, span)),
+      placedFrom,
+      placedTo,
+    },
+  ];
+  return (status ? [status] : STATUSES).flatMap((eachStatus) =>
+    (acknowledgement ? [acknowledgement] : WORDS).flatMap((word) =>
+      kinds.map((kind) => ({ status: eachStatus, word, ...kind })),
+    ),
+  );
+}
+
+/** A walk by creation passes over all that was placed at other times, unless it knows where to look. */
+async function placedSpan(
+  transaction: Transaction,
+  tenantId: string,
+  query: OrderQuery,
+  span: Span,
+): Promise<Span> {
+  const { placedFrom = EARLIEST, placedTo = LATEST } = query;
+  if (!query.placedFrom && !query.placedTo) return span;
+  type Found = { count: number; first: Date | null; before: Date | null };
+  const [found] = await transaction.query<Found>(PLACED_SPAN, [tenantId, placedFrom, placedTo]);
+  if (found?.count === FEW) return span;
+  return narrow(span, found?.first?.toISOString(), found?.before?.toISOString() ?? EARLIEST);
+}
+
+function narrow(span: Span, from: string = EARLIEST, before: string = LATEST): Span {
+  const end = before <= span.before && { before, beforeId: LEAST_UUID };
+  return { ...span, ...end, from: from > span.from ? from : span.from };
 }

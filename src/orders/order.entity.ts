@@ -1,5 +1,5 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import type { OrderStatus, PricedOrder } from '../api/types.js';
+import type { OrderStatus, Outcome, PricedOrder } from '../api/types.js';
 
 @Entity('orders')
 export class OrderRow {
@@ -18,4 +18,9 @@ export class OrderRow {
   @Column('timestamptz', { name: 'cancelled_at', nullable: true }) cancelledAt!: Date | null;
   @Column('text', { name: 'cancel_reason', nullable: true }) cancelReason!: string | null;
   @Column('timestamptz', { name: 'redacted_at', nullable: true }) redactedAt!: Date | null;
+  @Column('integer') version!: number;
+  @Column('bytea', { name: 'amended_fingerprint', nullable: true })
+  amendedFingerprint!: Buffer | null;
+  @Column('integer', { name: 'ack_version', nullable: true }) ackVersion!: number | null;
+  @Column('text', { name: 'ack_outcome', nullable: true }) ackOutcome!: Outcome | null;
 }

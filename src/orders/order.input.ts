@@ -1,6 +1,16 @@
 import { isISO31661Alpha2 } from 'class-validator';
-import type { Address, Adjustment, Customer, Line, Metadata, OrderContent } from '../api/types.js';
-import { decimal } from '../input/decimal.js';
+import type {
+  Address,
+  Adjustment,
+  Customer,
+  Line,
+  Metadata,
+  NewAcknowledgement,
+  OrderContent,
+  Outcome,
+} from '../api/types.js';
+import { calendarDate } from '../input/calendar-date.js';
+import { decimal, integer, perCent } from '../input/decimal.js';
 import { Field } from '../input/field.js';
 import { flag } from '../input/flag.js';
 import { instant } from '../input/instant.js';
@@ -15,14 +25,21 @@ const required = { required: true };
 const amount = { whole: AMOUNT_DIGITS, fraction: 4, least: 'zero' } as const;
 const currency = code((c) => MINOR_UNITS.has(c), 'an ISO 4217 currency that has minor units');
 const country = code((c) => c === 'XK' || isISO31661Alpha2(c), 'an ISO 3166-1 alpha-2 code');
+const version = integer(1, 1_000_000_000);
+const RATE = { description: 'Per cent, from 0 to 100. It is kept, and used in no calculation.' };
+
+export const OUTCOMES: Outcome[] = ['accepted', 'rejected'];
 
 export class LineInput implements Line {
+  @Field(identifier(128), { description: "The shop's id for the line." }) externalId?: string;
   @Field(identifier(128), { description: 'A line needs a `sku` or a `name`.' }) sku?: string;
   @Field(text(500)) name?: string;
   @Field(decimal({ whole: 12, fraction: 6, least: 'above zero' }), required) quantity!: string;
   @Field(text(16)) unit?: string;
   @Field(decimal({ whole: 12, fraction: 6, least: 'zero' }), required) unitPrice!: string;
   @Field(decimal({ ...amount, defaultsToZero: true })) discount?: string;
+  @Field(perCent, RATE) taxRate?: string;
+  @Field(decimal(amount)) tax?: string;
   @Field(metadata(10)) metadata?: Metadata;
 }
 
@@ -30,6 +47,8 @@ class AdjustmentInput implements Adjustment {
   @Field(oneOf(['shipping', 'fee', 'discount', 'rounding']), required) type!: Adjustment['type'];
   @Field(decimal({ ...amount, least: 'any' }), required) amount!: string;
   @Field(text()) label?: string;
+  @Field(perCent, RATE) taxRate?: string;
+  @Field(decimal(amount)) tax?: string;
 }
 
 class CustomerInput implements Customer {
@@ -37,6 +56,7 @@ class CustomerInput implements Customer {
   @Field(text()) name?: string;
   @Field(text()) email?: string;
   @Field(text()) phone?: string;
+  @Field(identifier(255)) taxId?: string;
 }
 
 export class AddressInput implements Address {
@@ -62,13 +82,16 @@ export class OrderInput implements OrderContent {
   @Field(currency, required) currency!: string;
   @Field(instant) placedAt?: string;
   @Field(identifier(128)) poNumber?: string;
+  @Field(identifier(255)) paymentReference?: string;
+  @Field(calendarDate) requestedDeliveryDate?: string;
   @Field(text(2000)) note?: string;
   @Field(object(CustomerInput)) customer?: CustomerInput;
   @Field(object(AddressInput)) shippingAddress?: AddressInput;
   @Field(object(AddressInput)) billingAddress?: AddressInput;
   @Field(list(LineInput, 2000), required) lines!: LineInput[];
   @Field(list(AdjustmentInput, 50)) adjustments?: AdjustmentInput[];
-  @Field(decimal({ ...amount, defaultsToZero: true })) tax?: string;
+  @Field(decimal(amount), { description: 'By default the sum over lines and adjustments.' })
+  tax?: string;
   @Field(flag) pricesIncludeTax?: boolean;
   @Field(metadata(50)) metadata?: Metadata;
 
@@ -77,5 +100,19 @@ export class OrderInput implements OrderContent {
 }
 
 export class CancelInput {
+  @Field(text()) reason?: string;
+}
+
+export class AmendInput {
+  @Field(version, required) expectedVersion!: number;
+  @Field(object(OrderInput), { ...required, description: 'The whole new content.' })
+  order!: OrderInput;
+}
+
+export class AcknowledgeInput implements NewAcknowledgement {
+  @Field(version, required) version!: number;
+  @Field(oneOf(OUTCOMES), required) outcome!: Outcome;
+  @Field(identifier(255), { description: "The ERP's own number for the order." })
+  reference?: string;
   @Field(text()) reason?: string;
 }

@@ -2,6 +2,7 @@ import { getSchemaPath } from '@nestjs/swagger';
 import type { NewOrder } from '../api/types.js';
 import {
   arrayOf,
+  INTEGER,
   named,
   nullable,
   objectOf,
@@ -11,7 +12,7 @@ import {
   UUID,
 } from '../http/api-docs.js';
 import type { Schema } from '../http/api-docs.js';
-import { LineInput, OrderInput } from './order.input.js';
+import { AcknowledgeInput, LineInput, OrderInput } from './order.input.js';
 
 const STATUS = { type: 'string', enum: ['received', 'cancelled'] };
 const AMOUNT = { type: 'string', pattern: String.raw`^\d+(\.\d+)?$`, example: '21.24' };
@@ -28,18 +29,30 @@ export const EXAMPLE_ORDER: NewOrder = {
 
 export const RECEIPT: Schema = named(
   'Receipt',
-  objectOf({
-    id: UUID,
-    externalId: nullable(STRING),
-    status: STATUS,
-    currency: STRING,
-    total: AMOUNT,
-    createdAt: TIME,
-  }),
+  objectOf(
+    {
+      id: UUID,
+      externalId: nullable(STRING),
+      status: STATUS,
+      currency: STRING,
+      total: AMOUNT,
+      createdAt: TIME,
+    },
+    {
+      version: {
+        ...INTEGER,
+        description: 'Missing only from a replay of release 0.1.0, where it is 1.',
+      },
+    },
+  ),
 );
 
 const PRICED_LINE = {
   allOf: [{ $ref: getSchemaPath(LineInput) }, objectOf({ discount: AMOUNT, total: AMOUNT })],
+};
+
+const ACKNOWLEDGEMENT = {
+  allOf: [{ $ref: getSchemaPath(AcknowledgeInput) }, objectOf({ at: TIME })],
 };
 
 export const ORDER: Schema = named('Order', {
@@ -49,6 +62,7 @@ export const ORDER: Schema = named('Order', {
       {
         id: UUID,
         status: STATUS,
+        version: INTEGER,
         idempotencyKey: STRING,
         lines: arrayOf(PRICED_LINE),
         tax: AMOUNT,
@@ -56,7 +70,12 @@ export const ORDER: Schema = named('Order', {
         total: AMOUNT,
         createdAt: TIME,
       },
-      { cancelledAt: TIME, cancelReason: STRING, redactedAt: TIME },
+      {
+        cancelledAt: TIME,
+        cancelReason: STRING,
+        redactedAt: TIME,
+        acknowledgement: ACKNOWLEDGEMENT,
+      },
     ),
   ],
 });
@@ -70,7 +89,7 @@ export const BATCH_RESULTS: Schema = objectOf({
   results: arrayOf(
     objectOf({
       idempotencyKey: nullable(STRING),
-      status: { type: 'integer' },
+      status: INTEGER,
       replayed: { type: 'boolean' },
       body: { oneOf: [RECEIPT, PROBLEM] },
       expiresAt: nullable(TIME),

@@ -8,13 +8,19 @@ import type { Intent } from '../core/operation.js';
 import { CurrentKey } from '../nest/idempotent.decorator.js';
 import { Runs, SUCCESS_HEADERS } from '../operations/operation.js';
 import { CurrentCaller, Requires, type Caller, type CallerRequest } from '../tenants/access.js';
+import { ACKNOWLEDGE_ORDER, intentToAcknowledge, type Word } from './acknowledge-order.js';
+import { AMEND_ORDER, intentToAmend, type Amendment } from './amend-order.js';
 import { CANCEL_ORDER, intentToCancel, type Cancellation } from './cancel-order.js';
 import { CREATE_ORDER, intentToCreate } from './create-order.js';
-import { listOrders, OrderQuery } from './list-orders.js';
-import { CancelInput, OrderInput } from './order.input.js';
+import { listOrders } from './list-orders.js';
+import { OrderQuery } from './order-query.js';
+import { AcknowledgeInput, AmendInput, CancelInput, OrderInput } from './order.input.js';
 import { EXAMPLE_ORDER, ORDER, ORDER_PAGE, RECEIPT } from './order.schemas.js';
 import { loadOrders, orderIdOf, sizeOfOrder } from './read-orders.js';
 import { bytesOf } from './page.js';
+
+const EXAMPLE_AMENDMENT = { expectedVersion: 1, order: { ...EXAMPLE_ORDER, note: 'Ring twice' } };
+const EXAMPLE_WORD = { version: 1, outcome: 'accepted', reference: 'SO-5001' };
 
 @ApiTags('Orders')
 @Controller('orders')
@@ -37,6 +43,24 @@ export class OrdersController {
   ): Intent<PricedOrder> {
     caller.confinement?.check(key, order);
     return intentToCreate(order);
+  }
+
+  @Post(':id/amend')
+  @Runs(AMEND_ORDER)
+  @ApiOperation({ summary: "Replace an order's content with its next version" })
+  @ApiBody({ type: AmendInput, examples: { amendment: { value: EXAMPLE_AMENDMENT } } })
+  @ApiJson(200, 'The order has, or has had, this content.', RECEIPT, SUCCESS_HEADERS)
+  amendOrder(@Param('id') id: string, @Body() input: AmendInput): Intent<Amendment> {
+    return intentToAmend(id, input);
+  }
+
+  @Post(':id/acknowledge')
+  @Runs(ACKNOWLEDGE_ORDER)
+  @ApiOperation({ summary: "Record the ERP's word on one version of an order" })
+  @ApiBody({ type: AcknowledgeInput, examples: { word: { value: EXAMPLE_WORD } } })
+  @ApiJson(200, 'It is on record.', RECEIPT, SUCCESS_HEADERS)
+  acknowledgeOrder(@Param('id') id: string, @Body() input: AcknowledgeInput): Intent<Word> {
+    return intentToAcknowledge(id, input);
   }
 
   @Post(':id/cancel')

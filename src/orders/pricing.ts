@@ -2,6 +2,7 @@ import Big from 'big.js';
 import type { OrderContent, PricedOrder } from '../api/types.js';
 import { Problem, type FieldError } from '../problems/problem.js';
 import { MINOR_UNITS } from './currency.js';
+import { hasItemisedTax } from './order-content.js';
 import { AMOUNT_DIGITS } from './order.input.js';
 
 const ZERO = Big(0);
@@ -12,8 +13,7 @@ const TOO_LARGE = Big(10).pow(AMOUNT_DIGITS);
  * points to the order in the body, for errors.
  */
 export function priceOrder(
-  order: OrderContent,
-  expectedTotal?: string,
+  { expectedTotal, ...order }: OrderContent & { expectedTotal?: string },
   root: string = '',
 ): PricedOrder {
   const decimals = MINOR_UNITS.get(order.currency) ?? 0;
@@ -28,10 +28,20 @@ export function priceOrder(
     return Big(value);
   };
 
+  let itemisedTax = ZERO;
+  const taxOf = (part: string, pointer: string, sign: 1 | -1 = 1): string => {
+    const value = amount(part, pointer);
+    itemisedTax = itemisedTax.plus(value.times(sign));
+    return value.toFixed(decimals);
+  };
+
   const noDiscount = ZERO.toFixed(decimals);
   let subtotal = ZERO;
   const lines = order.lines.map(
-    ({ sku, name, quantity, unit, unitPrice, discount, metadata }, at) => {
+    (
+      { externalId, sku, name, quantity, unit, unitPrice, discount, taxRate, tax, metadata },
+      at,
+    ) => {
       if (!sku && !name) refuse(`/lines/${at}/sku`, 'is required where there is no name');
       const value = Big(quantity).times(unitPrice).round(decimals, Big.roundHalfUp);
       const off = discount && amount(discount, `/lines/${at}/discount`);
@@ -40,11 +50,14 @@ export function priceOrder(
       subtotal = subtotal.plus(total);
       // Field by field: spreading a line took as long as its arithmetic.
       return {
+        externalId,
         sku,
         name,
         quantity,
         unit,
         unitPrice,
+        taxRate,
+        tax: tax && taxOf(tax, `/lines/${at}/tax`),
         metadata,
         discount: off ? off.toFixed(decimals) : noDiscount,
         total: total.toFixed(decimals),
@@ -52,17 +65,30 @@ export function priceOrder(
     },
   );
 
-  const tax = amount(order.tax, '/tax');
-  let total = order.pricesIncludeTax ? subtotal : subtotal.plus(tax);
+  let total = subtotal;
   const adjustments = order.adjustments?.map((adjustment, at) => {
     const pointer = `/adjustments/${at}/amount`;
     const value = amount(adjustment.amount, pointer);
     if (value.lt(ZERO) && adjustment.type !== 'rounding') {
       refuse(pointer, 'must not be negative; a discount is subtracted as it stands');
     }
-    total = adjustment.type === 'discount' ? total.minus(value) : total.plus(value);
-    return { ...adjustment, amount: value.toFixed(decimals) };
+    const sign = adjustment.type === 'discount' ? -1 : 1;
+    total = total.plus(value.times(sign));
+    const tax = adjustment.tax && taxOf(adjustment.tax, `/adjustments/${at}/tax`, sign);
+    return { ...adjustment, amount: value.toFixed(decimals), tax };
   });
+
+  const stated = amount(order.tax, '/tax');
+  const tax = hasItemisedTax(order) ? itemisedTax : stated;
+  if (tax.lt(ZERO)) refuse('/adjustments', 'take the tax below zero');
+  else if (tax.gte(TOO_LARGE)) refuse('/lines', `give a tax of over ${AMOUNT_DIGITS} digits`);
+  else if (order.tax !== undefined && !stated.eq(tax)) {
+    refuse(
+      '/tax',
+      `must be ${tax.toFixed(decimals)}, the sum over lines and adjustments, or be left out`,
+    );
+  }
+  if (!order.pricesIncludeTax) total = total.plus(tax);
 
   const expected = amount(expectedTotal, '/expectedTotal');
   if (errors.length === 0 && total.lt(ZERO)) refuse('/adjustments', 'take the total below zero');
@@ -74,7 +100,7 @@ export function priceOrder(
     const detail = `${root}/expectedTotal is ${expected.toFixed(decimals)}, but the total is ${computed}.`;
     throw new Problem('TOTAL_MISMATCH', detail, { total: computed });
   }
-  return Object.assign({}, order, {
+  return Object.assign(order, {
     lines,
     adjustments,
     tax: tax.toFixed(decimals),

@@ -1,6 +1,6 @@
-import type { Order } from '../api/types.js';
+import type { Acknowledgement, Order } from '../api/types.js';
 import type { Transaction } from '../core/postgres/transaction.js';
-import { byExternalId, byKey } from './lookups.js';
+import { byKey } from './lookups.js';
 import type { OrderRow } from './order.entity.js';
 import { orderNotFound, RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
 
@@ -13,6 +13,24 @@ export function orderIdOf(text: string | undefined): string {
   return id;
 }
 
+export type ReadOrder = ReceiptRow &
+  Pick<
+    OrderRow,
+    'idempotencyKey' | 'lines' | 'details' | 'cancelledAt' | 'cancelReason' | 'redactedAt'
+  > & {
+    acknowledgement: Acknowledgement | null;
+  };
+
+/** SQL for the acknowledgement of a row of `orders` that the row `of` names, as JSON. */
+export const acknowledgementOf = (of: string): string => `
+  CASE WHEN ${of}.ack_version IS NOT NULL THEN (
+    SELECT json_strip_nulls(json_build_object(
+      'version', version, 'outcome', outcome, 'reference', reference, 'reason', reason,
+      'at', recorded_at))
+    FROM acknowledgements
+    WHERE (tenant_id, order_id, version, outcome) = ($1, orders.id, ${of}.ack_version, ${of}.ack_outcome)
+  ) END`;
+
 /** The orders as they are now, in the order of `ids`. Unknown ones are left out, as are those over `maxBytes`. */
 export async function loadOrders(
   transaction: Transaction,
@@ -20,19 +38,24 @@ export async function loadOrders(
   ids: string[],
   maxBytes: number = 2 ** 30,
 ): Promise<Order[]> {
-  const rows = await transaction.query<OrderRow>(
+  const rows = await transaction.query<ReadOrder>(
     `SELECT found.* FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place), LATERAL (
        SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey", lines, details,
               cancelled_at AS "cancelledAt", cancel_reason AS "cancelReason",
-              redacted_at AS "redactedAt"
+              redacted_at AS "redactedAt", ${acknowledgementOf('orders')} AS acknowledgement
        FROM orders WHERE tenant_id = $1 AND id = wanted.id AND bytes <= $3 LIMIT 1
      ) found ORDER BY place`,
     [tenantId, ids, maxBytes],
   );
-  return rows.map((row) => ({
+  return rows.map(toOrder);
+}
+
+export function toOrder({ acknowledgement: word, ...row }: ReadOrder): Order {
+  return {
     id: row.id,
     externalId: row.externalId ?? undefined,
     status: row.status,
+    version: row.version,
     idempotencyKey: row.idempotencyKey,
     currency: row.currency,
     lines: row.lines,
@@ -42,7 +65,8 @@ export async function loadOrders(
     cancelledAt: row.cancelledAt?.toISOString(),
     cancelReason: row.cancelReason ?? undefined,
     redactedAt: row.redactedAt?.toISOString(),
-  }));
+    acknowledgement: word ? { ...word, at: new Date(word.at).toISOString() } : undefined,
+  };
 }
 
 export async function sizeOfOrder(
@@ -66,16 +90,4 @@ export async function findOrdersByKey(
     `SELECT * FROM (SELECT ${RECEIPT_COLUMNS} ${byKey('$2')}) made ORDER BY "createdAt" DESC`,
     [tenantId, key],
   );
-}
-
-export async function findOrderByExternalId(
-  transaction: Transaction,
-  tenantId: string,
-  externalId: string,
-): Promise<ReceiptRow | undefined> {
-  const [order] = await transaction.query<ReceiptRow>(
-    `SELECT ${RECEIPT_COLUMNS} ${byExternalId('$2')}`,
-    [tenantId, externalId],
-  );
-  return order;
 }

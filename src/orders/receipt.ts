@@ -6,13 +6,13 @@ import type { OrderRow } from './order.entity.js';
 export type ReceiptRow = Pick<OrderRow, keyof Receipt>;
 
 export const RECEIPT_COLUMNS: string =
-  'id, external_id AS "externalId", status, currency, total, created_at AS "createdAt"';
+  'id, external_id AS "externalId", status, currency, total, created_at AS "createdAt", version';
 
 /** The answer that is saved under a key. It holds no personal data. */
 export function receiptResult(httpStatus: number, order: ReceiptRow): Result {
-  const { id, externalId, status, currency, total } = order;
+  const { id, externalId, status, currency, total, version } = order;
   const createdAt = order.createdAt.toISOString();
-  const body: Receipt = { id, externalId, status, currency, total, createdAt };
+  const body: Receipt = { id, externalId, status, currency, total, createdAt, version };
   return { status: httpStatus, location: `/orders/${id}`, body };
 }
 

@@ -1,6 +1,12 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 
-export const PERMISSIONS = ['orders:create', 'orders:read', 'orders:cancel'] as const;
+export const PERMISSIONS = [
+  'orders:create',
+  'orders:read',
+  'orders:cancel',
+  'orders:amend',
+  'orders:acknowledge',
+] as const;
 
 export type Permission = (typeof PERMISSIONS)[number];
 

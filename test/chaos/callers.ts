@@ -8,7 +8,8 @@ export interface Intent {
   order: object;
   /** One entry per success. The same `expiresAt` means the same saved result. */
   successes: { expiresAt: string; status: number; body: string }[];
-  cancel?: 'sent' | 'acknowledged';
+  /** The events that its changes are to make, and how many of those changes have been answered. */
+  changes?: { planned: string[]; answered: number };
 }
 
 export interface History {
@@ -65,7 +66,10 @@ export function startCallers(
   }
 
   async function persist(tryOnce: () => Promise<unknown>) {
-    while (!(await tryOnce()) && Date.now() < giveUpAt) await sleep(50 + random() * 300);
+    for (; !(await tryOnce()); await sleep(50 + random() * 300)) {
+      if (Date.now() >= giveUpAt) return false;
+    }
+    return true;
   }
 
   const send = (intent: Intent) =>
@@ -90,13 +94,34 @@ export function startCallers(
     });
   }
 
-  async function cancel(intent: Intent) {
-    intent.cancel = 'sent';
-    const path = `/orders/${JSON.parse(intent.successes[0].body).id}/cancel`;
-    await persist(
-      async () =>
-        (await attempt(intent.tenant, path, {}, intent.key)) && (intent.cancel = 'acknowledged'),
-    );
+  /** Changes an order step by step. Some steps are sent again, before or after their keys expire. */
+  async function change(intent: Intent) {
+    const amendment = (expectedVersion: number) => ({
+      expectedVersion,
+      order: { ...intent.order, note: `${expectedVersion + 1}` },
+    });
+    const steps = [
+      ...(random() < 0.5
+        ? ([
+            ['acknowledge', 'acknowledged', { version: 1, outcome: 'rejected' }],
+            ['amend', 'amended', amendment(1)],
+            ['amend', 'amended', amendment(2)],
+            ['acknowledge', 'acknowledged', { version: 3, outcome: 'accepted' }],
+          ] as const)
+        : []),
+      ...(random() < 0.7 ? ([['cancel', 'cancelled', {}]] as const) : []),
+    ];
+    const changes = (intent.changes = {
+      planned: steps.map(([, event]) => `order.${event}`),
+      answered: 0,
+    });
+    for (const [at, [verb, , body]] of steps.entries()) {
+      const path = `/orders/${JSON.parse(intent.successes[0].body).id}/${verb}`;
+      const tryOnce = () => attempt(intent.tenant, path, body, `${intent.key}-${at}`);
+      if (!(await persist(tryOnce))) return;
+      changes.answered++;
+      if (random() < 0.3) later(random() * lateMs, () => persist(tryOnce));
+    }
   }
 
   /** Half have no externalId, and rely on the key alone. The metadata lets the audit find them. */
@@ -129,7 +154,7 @@ export function startCallers(
       for (const intent of followed.filter(({ successes }) => successes.length > 0)) {
         // Some of these come before the key expires, some after, and some after it is purged.
         if (random() < 0.1) later(random() * lateMs, () => send(intent));
-        if (random() < 0.03) later(0, () => cancel(intent));
+        if (random() < 0.03) later(0, () => change(intent));
       }
       await sleep(random() * 200);
     }
@@ -155,7 +180,7 @@ export function startCallers(
   async function finish(graceMs: number) {
     [making, giveUpAt] = [false, Date.now() + graceMs];
     await Promise.all(callers);
-    await Promise.all(followUps);
+    while (followUps.size > 0) await Promise.all(followUps);
     [reading, giveUpAt] = [false, Date.now() + graceMs];
     await Promise.all(readers);
     await dispatcher.close();

@@ -1,0 +1,59 @@
+import { fingerprintOf } from '../core/fingerprint.js';
+import type { Intent } from '../core/operation.js';
+import type { SetOperation } from '../operations/operation.js';
+import { Problem } from '../problems/problem.js';
+import { changeOrders, changeStatement, versionConflict, type Change } from './change-orders.js';
+import type { AcknowledgeInput } from './order.input.js';
+import { orderIdOf } from './read-orders.js';
+
+export interface Word extends AcknowledgeInput {
+  id: string;
+  fingerprint: string;
+}
+
+const ACKNOWLEDGE: Change<Word> = {
+  statement: changeStatement('order.acknowledged', {
+    columns: 'version integer, outcome text, reference text, reason text, fingerprint text',
+    also: `
+      INSERT INTO acknowledgements (tenant_id, order_id, version, outcome, reference, reason, fingerprint, recorded_at)
+      SELECT $1, id, version, outcome, reference, reason, decode(fingerprint, 'hex'), now FROM sent`,
+    set: 'ack_version = sent.version, ack_outcome = outcome',
+  }),
+
+  doneBefore: {
+    ask: (word) => word,
+    statement: `
+      SELECT place FROM jsonb_to_recordset($2) AS sent (place integer, id uuid, version integer, outcome text, fingerprint text)
+      WHERE decode(sent.fingerprint, 'hex') = (
+        SELECT fingerprint FROM acknowledgements
+        WHERE (tenant_id, order_id, version, outcome) = ($1, sent.id, sent.version, sent.outcome))`,
+  },
+
+  judge(order, word, doneBefore) {
+    if (doneBefore) return {};
+    if (word.version > order.version) return versionConflict(order);
+
+    const { ackVersion, ackOutcome } = order;
+    const relents =
+      word.version === ackVersion && ackOutcome === 'rejected' && word.outcome === 'accepted';
+    if (word.version > (ackVersion ?? 0) || relents) {
+      return { write: { ...word, reason: order.redacted ? undefined : word.reason } };
+    }
+    const detail = `Version ${ackVersion} is on record as ${ackOutcome}, and this does not follow from that.`;
+    return new Problem('ACKNOWLEDGEMENT_CONFLICT', detail, { orderId: order.id });
+  },
+};
+
+export const ACKNOWLEDGE_ORDER: SetOperation<Word> = {
+  name: 'acknowledge_order',
+  permission: 'orders:acknowledge',
+  problems: ['NOT_FOUND', 'VERSION_CONFLICT', 'ACKNOWLEDGEMENT_CONFLICT'],
+  handle: (transaction, attempts) => changeOrders(transaction, attempts, ACKNOWLEDGE),
+};
+
+export function intentToAcknowledge(id: string, input: AcknowledgeInput): Intent<Word> {
+  const { version, outcome, reference, reason } = input;
+  const content = { id: orderIdOf(id), version, outcome, reference, reason };
+  const { fingerprint } = fingerprintOf(content);
+  return { content, command: { ...content, fingerprint }, subject: content.id };
+}

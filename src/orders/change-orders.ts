@@ -1,0 +1,107 @@
+// What cancelling, amending and acknowledging have in common: lock, judge, write, and announce.
+import { randomUUID } from 'node:crypto';
+import type { OrderEvent } from '../api/types.js';
+import type { Attempt, Verdict } from '../core/operation.js';
+import type { Transaction } from '../core/postgres/transaction.js';
+import { Problem } from '../problems/problem.js';
+import type { OrderRow } from './order.entity.js';
+import { orderNotFound, RECEIPT_COLUMNS, receiptResult, type ReceiptRow } from './receipt.js';
+
+export interface LockedOrder extends ReceiptRow, Pick<OrderRow, 'ackVersion' | 'ackOutcome'> {
+  redacted: boolean;
+  /** Of the current version. */
+  fingerprint: string;
+}
+
+/** A refusal, or what to write and how that shows in the receipt. `{}` changes nothing. */
+export type Judgement = Problem | { write?: object; receipt?: Partial<ReceiptRow> };
+
+export interface Change<Command> {
+  /** From `changeStatement`. */
+  statement: string;
+  /** SQL that tells which commands of `$2`, given as JSON with their `place`, were done before. */
+  doneBefore?: { statement: string; ask: (command: Command) => object };
+  judge: (order: LockedOrder, command: Command, doneBefore: boolean) => Judgement;
+}
+
+/** SQL for the fingerprint of the current version of a row of `orders`. */
+export const CURRENT_FINGERPRINT: string = 'coalesce(amended_fingerprint, orders.fingerprint)';
+
+const LOCK_ORDERS = `
+  SELECT locked.*, CASE WHEN locked.id IS NULL THEN
+      (SELECT true FROM orders WHERE tenant_id = $1 AND id = wanted.id) END AS held
+  FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place) LEFT JOIN LATERAL (
+    SELECT ctid AS address, ${RECEIPT_COLUMNS}, redacted_at IS NOT NULL AS redacted,
+           ack_version AS "ackVersion", ack_outcome AS "ackOutcome",
+           encode(${CURRENT_FINGERPRINT}, 'hex') AS fingerprint
+    FROM orders WHERE tenant_id = $1 AND id = wanted.id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+  ) locked ON true ORDER BY place`;
+
+/**
+ * SQL that changes locked orders and writes an event for each. `sent` has a row per order, with its
+ * `id`, its `address`, `now`, and the `columns` that `judge` gave. `also` is one more write.
+ */
+export function changeStatement(
+  type: OrderEvent['type'],
+  { columns, set, also }: { columns: string; set: string; also?: string },
+): string {
+  return `
+    WITH sent AS MATERIALIZED (
+      SELECT *, date_trunc('milliseconds', statement_timestamp()) AS now
+      FROM jsonb_to_recordset($2) AS sent (id uuid, address tid, "eventId" uuid, ${columns})
+    ), ${also ? `also AS (${also}),` : ''} changed AS (
+      UPDATE orders SET ${set} FROM sent WHERE orders.ctid = sent.address
+      RETURNING orders.id, "eventId", orders.version, ack_version, ack_outcome, status, now
+    )
+    INSERT INTO events (tenant_id, order_id, type, id, version, ack_version, ack_outcome, cancelled, occurred_at)
+    SELECT $1, id, '${type}', "eventId", version, ack_version, ack_outcome, status = 'cancelled', now
+    FROM changed`;
+}
+
+/**
+ * All that changes an order takes turns on its row, whatever the operation. A row that another
+ * transaction holds is waited for in memory: waiting here would hold a connection, and the whole set.
+ */
+export async function changeOrders<Command extends { id: string }>(
+  transaction: Transaction,
+  attempts: Attempt<Command>[],
+  { statement, doneBefore, judge }: Change<Command>,
+): Promise<Verdict[]> {
+  const { tenantId } = attempts[0] as Attempt;
+  const commands = attempts.map(({ command }) => command);
+  const asked =
+    doneBefore && commands.map((command, place) => ({ place, ...doneBefore.ask(command) }));
+  // The history is a statement of its own, so that it sees what the row's last holder wrote.
+  const [rows, done] = await Promise.all([
+    transaction.query<LockedOrder & { address: string; held: boolean | null }>(LOCK_ORDERS, [
+      tenantId,
+      commands.map(({ id }) => id),
+    ]),
+    doneBefore
+      ? transaction.query<{ place: number }>(doneBefore.statement, [
+          tenantId,
+          JSON.stringify(asked),
+        ])
+      : [],
+  ]);
+
+  const writes: object[] = [];
+  const verdicts = rows.map((order, at): Verdict => {
+    const { id, address, held } = order;
+    if (!id) return held ? 'subject in use' : orderNotFound();
+    const judgement = judge(
+      order,
+      commands[at] as Command,
+      done.some(({ place }) => place === at),
+    );
+    if (judgement instanceof Problem) return judgement;
+    if (judgement.write) writes.push({ id, address, eventId: randomUUID(), ...judgement.write });
+    return receiptResult(200, { ...order, ...judgement.receipt });
+  });
+  if (writes.length > 0) transaction.write(statement, [tenantId, JSON.stringify(writes)]);
+  return verdicts;
+}
+
+export function versionConflict({ version }: LockedOrder): Problem {
+  return new Problem('VERSION_CONFLICT', `The order is at version ${version}.`, { version });
+}

@@ -1,0 +1,27 @@
+import type { OrderFilter, OrderStatus } from '../api/types.js';
+import { Field, type Rule } from '../input/field.js';
+import { instantInQuery } from '../input/instant.js';
+import { identifier, oneOf } from '../input/text.js';
+import { PageQuery } from './page.js';
+
+export const STATUSES: OrderStatus[] = ['received', 'cancelled'];
+export const WORDS = ['accepted', 'rejected', 'none'] as const;
+
+/** As no filter, a blank one would pass off the newest orders as those that were asked for. */
+const filter = (rule: Rule, description?: string): PropertyDecorator =>
+  Field({ ...rule, keepsBlank: true }, { description });
+
+export class OrderQuery extends PageQuery implements OrderFilter {
+  @filter(identifier(128)) externalId?: string;
+  @filter(identifier(255), 'In any letter case.') customerEmail?: string;
+  @filter(identifier(255)) customerExternalId?: string;
+  @filter(identifier(128)) poNumber?: string;
+  @Field(oneOf(STATUSES)) status?: OrderStatus;
+  @filter(oneOf(WORDS), "The ERP's word on the current version.")
+  acknowledgement?: (typeof WORDS)[number];
+  @Field(instantInQuery, { description: 'Inclusive.' }) createdFrom?: string;
+  @Field(instantInQuery, { description: 'Exclusive.' }) createdTo?: string;
+  @filter(instantInQuery, 'Inclusive. By `placedAt`, or `createdAt` where there is none.')
+  placedFrom?: string;
+  @filter(instantInQuery, 'Exclusive.') placedTo?: string;
+}

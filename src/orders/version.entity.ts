@@ -1,0 +1,29 @@
+import { Column, Entity, PrimaryColumn } from 'typeorm';
+import type { Outcome } from '../api/types.js';
+import type { OrderRow } from './order.entity.js';
+
+/** A version that an amendment has replaced. */
+@Entity('order_versions')
+export class OrderVersionRow {
+  @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
+  @PrimaryColumn('uuid', { name: 'order_id' }) orderId!: string;
+  @PrimaryColumn('integer') version!: number;
+  @Column('bytea') fingerprint!: Buffer;
+  @Column('numeric') total!: string;
+  @Column('jsonb') lines!: OrderRow['lines'];
+  @Column('jsonb') details!: OrderRow['details'];
+  @Column('integer') bytes!: number;
+}
+
+/** The ERP's word on one version. */
+@Entity('acknowledgements')
+export class AcknowledgementRow {
+  @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
+  @PrimaryColumn('uuid', { name: 'order_id' }) orderId!: string;
+  @PrimaryColumn('integer') version!: number;
+  @PrimaryColumn('text') outcome!: Outcome;
+  @Column('text', { nullable: true }) reference!: string | null;
+  @Column('text', { nullable: true }) reason!: string | null;
+  @Column('bytea') fingerprint!: Buffer;
+  @Column('timestamptz', { name: 'recorded_at' }) recordedAt!: Date;
+}
