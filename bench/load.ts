@@ -1,4 +1,4 @@
-import { Client } from 'undici';
+import { Client, type Dispatcher } from 'undici';
 
 export interface Shot {
   path: string;
@@ -21,7 +21,7 @@ export const quantile = (values: number[], q: number) =>
 export const median = (values: number[]) => quantile(values, 0.5);
 
 /** undici's lowest level, so that the generator takes little of the cores that it shares. */
-export function fire(client: Client, { path, headers, body }: Shot) {
+export function fire(client: Dispatcher, { path, headers, body }: Shot) {
   return new Promise<{ status: number; text: string; retryAfter: number }>((resolve, reject) => {
     const chunks: Buffer[] = [];
     let [status, retryAfter] = [0, 0];

@@ -3,48 +3,15 @@ import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { cliJson, eventually, launch, MAIN, residentMiB } from '../test/support/processes.js';
-import { startRig } from '../test/support/rig.js';
+import { cliJson, launch, MAIN, residentMiB } from '../test/support/processes.js';
+import { DELIVERY_PARTS } from './deliveries.js';
 import { flood } from './flood.js';
-import { load, median, type Round, type Shot } from './load.js';
+import { load, type Shot } from './load.js';
 import { OVERLOADS, underLoad } from './overload.js';
 import { batch, findableOrders, headersOf, placedAt, sampleOrders, single } from './orders.js';
-
-const rig = await startRig(31);
-const [{ apiKey, tenant }, other] = rig.tenants;
-const small = sampleOrders(3);
-const show = (name: string, value: number, unit: string) =>
-  console.log(name.padEnd(58), `${value >= 100 ? Math.round(value) : value.toFixed(2)} ${unit}`);
-
-async function start(name: string, flags: string[] = []) {
-  const database = await rig.database(name);
-  const env = { DATABASE_URL: database.url, PURGE_CRON: 'off' };
-  const service = await rig.serve(env, [...flags, MAIN, 'serve']);
-  const get = async (path: string) =>
-    (await fetch(service.url + path, { headers: headersOf(apiKey) })).json();
-  const create = (seconds = 2, bearer = apiKey) =>
-    load(service.url, 64, seconds, () => single(bearer, small));
-  await create(4, other.apiKey);
-  return { ...service, sql: database.sql, env, get, create };
-}
-
-/** The median rate of `a` over that of `b`, in alternating rounds after one to warm up. */
-async function ratio(a: () => Promise<Round>, b: () => Promise<Round>) {
-  const rounds: Round[][] = [];
-  while (rounds.length < 8) rounds.push([await a(), await b()]);
-  const rate = (side: number) => median(rounds.slice(1).map((round) => round[side].perSecond));
-  return rate(0) / rate(1);
-}
-
-async function timed(work: () => Promise<unknown>) {
-  const startedAt = performance.now();
-  await work();
-  return (performance.now() - startedAt) / 1000;
-}
+import { apiKey, ratio, rig, show, small, start, timed } from './stand.js';
 
 const parts = {
   async sizes() {
@@ -83,32 +50,7 @@ const parts = {
     show('create by token, over by API key', await ratio(byToken, create), '×');
   },
 
-  async deliveries() {
-    const { url, env, sql, create } = await start('deliveries');
-    let left = 300;
-    await load(url, 4, 60, () => (left-- > 0 ? batch(apiKey, small) : undefined));
-    const arrivals: number[] = [];
-    const erp = createServer((request, response) => {
-      arrivals.push(performance.now());
-      request.resume().on('end', () => response.end());
-    });
-    await once(erp.listen(0, '127.0.0.1'), 'listening');
-    const target = `http://127.0.0.1:${(erp.address() as AddressInfo).port}`;
-    await cliJson(['erp', 'set', tenant, '--url', target, '--from-start'], env);
-    await eventually(() => arrivals.length >= 30_000, 120_000);
-    show(
-      'delivering a backlog of 30,000 events',
-      30e6 / (arrivals.at(-1)! - arrivals[0]),
-      'a second',
-    );
-    await eventually(
-      async () => (await sql(`SELECT FROM deliveries WHERE state <> 'completed'`)).length === 0,
-    );
-
-    erp.close().closeAllConnections();
-    const withoutErp = await start('no-erp');
-    show('create with the ERP down, over with no ERP', await ratio(create, withoutErp.create), '×');
-  },
+  ...DELIVERY_PARTS,
 
   async import() {
     const { url } = await start('import');
@@ -158,12 +100,10 @@ const parts = {
       amend: (externalId: string) => `{"expectedVersion":1,"order":${small(externalId)}}`,
       acknowledge: () => '{"version":2,"outcome":"accepted"}',
     })) {
-      const shots = rows
-        .slice(200, 400)
-        .map(({ id, external_id }) => ({
-          ...single(apiKey, body, external_id),
-          path: `/orders/${id}/${verb}`,
-        }));
+      const shots = rows.slice(200, 400).map(({ id, external_id }) => ({
+        ...single(apiKey, body, external_id),
+        path: `/orders/${id}/${verb}`,
+      }));
       show(`POST /orders/{id}/${verb}`, (await load(url, 1, 10, () => shots.pop())).p50Ms, 'ms');
     }
     const placed = (from: number, to: number) =>

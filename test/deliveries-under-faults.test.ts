@@ -1,6 +1,6 @@
 import { answer, startHttpServer } from './support/http-server.js';
 import { eventually } from './support/processes.js';
-import { useStack } from './support/stack.js';
+import { order, times, useStack } from './support/stack.js';
 
 const stack = useStack({ DELIVERY_TIMEOUT_MS: 500 });
 
@@ -53,3 +53,64 @@ test('every event is booked once by key, through a failing ERP and two killed in
     );
   }
 });
+
+test('through kills, lost answers, refusals and a lapsed login, every order ends at its latest version or is listed', async () => {
+  const shop = stack.shop();
+  const instances = [await stack.serve(), await stack.serve()];
+  const [seen, booked, faults] = [new Set<string>(), new Map<string, any>(), [] as string[]];
+  const rank = ({ version, status }) => version + (status === 'cancelled' ? 0.5 : 0);
+  let lapsed = false;
+  const erp = await startHttpServer((call) => {
+    const { id, type, order: sent } = JSON.parse(call.body);
+    const has = booked.get(sent.id);
+    if (lapsed) return answer(call, 401);
+    if (seen.has(id)) return answer(call, 200);
+    if (type !== 'order.cancelled' && sent.note.startsWith('bad')) return answer(call, 422);
+    if (has ? rank(sent) <= rank(has) : type === 'order.cancelled')
+      faults.push(`${type} of ${sent.id}`);
+    booked.set(sent.id, sent);
+    return seen.add(id).size % 6 ? answer(call, 200) : call.response.destroy();
+  });
+  await stack.json('erp', 'set', shop.name, '--url', erp.url);
+
+  // Each order has three versions, good or bad in every combination, and half are cancelled.
+  const api = shop.at(instances[0]);
+  const version = (n: number, v: number) =>
+    order({ note: `${(n >> v) & 1 ? 'bad' : 'good'} ${v}` });
+  await Promise.all(
+    times(64, async (n) => {
+      const { id } = (await api.create(`${n}`, version(n, 0))).body;
+      for (const v of [1, 2])
+        await api.post(
+          `/orders/${id}/amend`,
+          { expectedVersion: v, order: version(n, v) },
+          `${n}-${v}`,
+        );
+      if (n & 8) await api.cancel(id, id);
+    }),
+  );
+  await eventually(() => erp.calls.length >= 30);
+  lapsed = true;
+  await Promise.all(instances.map((instance) => instance.kill()));
+  const [survivor] = await Promise.all([stack.serve(), stack.serve()]);
+  await eventually(
+    async () =>
+      (await stack.sql(`SELECT FROM delivery_attempts WHERE result = 'HTTP 401'`)).length >= 16,
+  );
+  lapsed = false;
+  await eventually(async () => (await stack.json('erp', 'show', shop.name)).pending === 0, 50_000);
+
+  const deliveries = await stack.json('deliveries', 'list', shop.name, '--limit', '1000');
+  const { orders } = (await shop.at(survivor).get('/orders')).body;
+  expect([faults, orders.length, deliveries.length]).toEqual([[], 64, 64 * 3 + 32]);
+  for (const each of orders) {
+    const open = deliveries.filter(
+      ({ orderId, state }) => orderId === each.id && state !== 'completed' && state !== 'dismissed',
+    );
+    const [n, cancelled] = [Number(each.idempotencyKey), each.status === 'cancelled'];
+    const refused = cancelled ? n % 8 === 7 : each.note.startsWith('bad');
+    expect(open.map(({ state }) => state)).toEqual(refused && !cancelled ? ['rejected'] : []);
+    if (!refused) expect(booked.get(each.id)).toEqual(each);
+    else expect(booked.has(each.id)).toBe(n % 8 !== 7);
+  }
+}, 90_000);

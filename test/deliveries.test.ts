@@ -1,27 +1,12 @@
 import { Webhook } from 'standardwebhooks';
 import { judgeReply } from '../src/deliveries/judge-reply.js';
-import { answer, startHttpServer, type Call } from './support/http-server.js';
+import { erpHelpers, eventOf, keyOf } from './support/erp.js';
+import { answer } from './support/http-server.js';
 import { eventually } from './support/processes.js';
-import { outcome, times, useStack, type Shop } from './support/stack.js';
+import { outcome, times, useStack } from './support/stack.js';
 
 const stack = useStack({ DELIVERY_MAX_ATTEMPTS: 2, METRICS_TOKEN: 't' });
-const keyOf = ({ request }: Call) => request.headers['idempotency-key'] as string;
-const eventOf = ({ body }: Call) => JSON.parse(body);
-
-async function withErp(handle: (call: Call) => unknown, shop = stack.shop(), ...flags: string[]) {
-  const erp = await startHttpServer(handle);
-  const { secret } = await stack.json('erp', 'set', shop.name, '--url', `${erp.url}/in`, ...flags);
-  return { erp, shop, secret };
-}
-
-const reach = (shop: Shop, state: string, count: number) =>
-  eventually(async () => {
-    const rows = await stack.sql(
-      'SELECT id FROM deliveries WHERE tenant_id = $1 AND state = $2 ORDER BY id',
-      [shop.id, state],
-    );
-    return rows.length === count && rows.map(({ id }) => id);
-  });
+const { withErp, reach } = erpHelpers(stack);
 
 test('each new event is posted as the feed shows it, signed and under its id', async () => {
   const shop = stack.shop();
@@ -96,17 +81,17 @@ test('a delivery whose budget runs out is unresolved, and is repaired alone or w
 });
 
 test('a cancellation waits for its own order to be completed, and nothing else waits', async () => {
-  const { erp, shop } = await withErp((call) => answer(call, erp.calls.length === 1 ? 422 : 200));
+  const { erp, shop } = await withErp((call) => answer(call, erp.calls.length <= 2 ? 500 : 200));
   const [stuck] = await shop.fill(1);
-  const [rejected] = await reach(shop, 'rejected', 1);
+  const [unresolved] = await reach(shop, 'unresolved', 1);
   await shop.cancel('k', stuck);
   const [other] = await shop.fill(1);
   await reach(shop, 'completed', 1);
-  expect(erp.calls.map((call) => eventOf(call).order.id)).toEqual([stuck, other]);
+  expect(erp.calls.map((call) => eventOf(call).order.id)).toEqual([stuck, stuck, other]);
 
-  await stack.json('deliveries', 'resolve', rejected);
+  await stack.json('deliveries', 'resolve', unresolved);
   await reach(shop, 'completed', 3);
-  expect(erp.calls.slice(2).map(eventOf)).toMatchObject([
+  expect(erp.calls.slice(3).map(eventOf)).toMatchObject([
     { type: 'order.cancelled', order: { id: stuck } },
   ]);
 });
@@ -118,8 +103,8 @@ test('a redirect is not followed, and an endless answer is not read to its end',
       : call.response.write(Buffer.alloc(2 ** 20)),
   );
   await shop.fill(2);
-  await Promise.all([reach(shop, 'rejected', 1), reach(shop, 'completed', 1)]);
-  expect(erp.calls.map(({ request }) => request.url)).toEqual(['/in', '/in']);
+  await reach(shop, 'completed', 2);
+  expect(erp.calls.map(({ request }) => request.url)).toEqual(['/in', '/in', '/in']);
 });
 
 test('an ERP that hangs holds no transaction, and delays neither orders nor other tenants', async () => {
@@ -172,10 +157,10 @@ describe('the schedule', () => {
   });
 
   test('retries what a retry can cure, no sooner than it was asked to', () => {
-    const states = [408, 409, 429, 500, 599, 400, 401, 404].map(
+    const states = [302, 401, 403, 404, 408, 409, 429, 500, 599, 400, 413, 422].map(
       (status) => judge({ status }).state,
     );
-    expect(states).toEqual(times(8, (n) => (n < 5 ? 'pending' : 'rejected')));
+    expect(states).toEqual(times(12, (n) => (n < 9 ? 'pending' : 'rejected')));
     expect(judge({ status: 429, retryAfter: '120' }).retryInMs).toBeGreaterThanOrEqual(120_000);
     expect(judge({ status: 429, retryAfter: '9'.repeat(400) }).state).toBe('unresolved');
   });

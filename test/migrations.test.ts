@@ -5,6 +5,11 @@ import { createDatabase, outcome, times, useStack } from './support/stack.js';
 const stack = useStack();
 const states = async (env) => (await cliJson(['migrate', 'status'], env)).map(({ state }) => state);
 
+async function revertTo(applied: number) {
+  while ((await stack.sql('TABLE migrations')).length > applied)
+    await stack.json('migrate', 'revert');
+}
+
 test('three commands at once apply each migration once, and revert undoes them all', async () => {
   const env = { DATABASE_URL: (await createDatabase('template0')).url };
   expect((await cli(['serve'], env)).stderr).toContain('pending migrations');
@@ -63,7 +68,7 @@ test.each([
   'an index is built while orders go on, and a rerun finishes it after %s',
   async (_, terminate) => {
     const shop = stack.shop();
-    await stack.json('migrate', 'revert');
+    await revertTo(4);
     // A build waits for the writers that came before it.
     const release = await stack.hold('LOCK TABLE orders IN ROW EXCLUSIVE MODE');
     const doomed = launch([MAIN, 'migrate'], stack.env());
@@ -77,14 +82,14 @@ test.each([
 
     const reruns = Promise.all(times(2, () => stack.json('migrate')));
     await release();
-    expect((await reruns).flatMap(({ applied }) => applied)).toHaveLength(1);
+    expect((await reruns).flatMap(({ applied }) => applied)).toHaveLength(2);
     expect([await invalid(), (await shop.get('/orders')).body.orders.length]).toEqual([[], 1]);
   },
 );
 
 test('DDL gives up on a lock instead of blocking orders, and destroys no rows without --force', async () => {
   const shop = stack.shop();
-  await stack.json('migrate', 'revert');
+  await revertTo(4);
   const release = await stack.hold('SELECT FROM orders');
   const reverting = stack.cli('migrate', 'revert', '--force');
   await stack.blocked();
@@ -95,12 +100,12 @@ test('DDL gives up on a lock instead of blocking orders, and destroys no rows wi
   });
   await release();
 
-  for (const _ of ['versions', 'deliveries']) await stack.json('migrate', 'revert');
+  await revertTo(2);
   expect(await stack.cli('migrate', 'revert')).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('--force'),
   });
   expect(await shop.stored()).toEqual({ orders: 1, keys: 1 });
   await stack.json('migrate', 'revert', '--force');
-  expect(await states(stack.env())).toEqual(['applied', ...times(4, () => 'pending')]);
+  expect(await states(stack.env())).toEqual(['applied', ...times(5, () => 'pending')]);
 });

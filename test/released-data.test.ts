@@ -50,7 +50,7 @@ test('orders, events, cursors and deliveries read as they did, and the new filte
   expect((await api.get('/events', { cursor: released.feedCursor })).body.events).toEqual(
     events.slice(4),
   );
-  expect(await deliveries()).toEqual(released.deliveries);
+  expect(await deliveries()).toMatchObject(released.deliveries);
   expect(new Set(released.deliveries.map(({ state }) => state)).size).toBe(4);
 
   const filter = {
@@ -61,18 +61,21 @@ test('orders, events, cursors and deliveries read as they did, and the new filte
   expect((await api.get('/orders', filter)).body.orders).toEqual([orders.at(-1)]);
 });
 
-test('deliveries carry on, a cancellation after its order', async () => {
+test('deliveries carry on, and a refused order that was cancelled is dismissed', async () => {
   const erp = await startHttpServer((call) => answer(call, 204));
   await cliJson(['erp', 'set', released.tenant, '--url', erp.url], env);
-  const open = released.deliveries.filter(({ state }) => state !== 'completed');
-  for (const { id, type } of open)
-    if (type === 'order.created') await cliJson(['deliveries', 'retry', id], env);
-  await eventually(async () => (await deliveries()).every(({ state }) => state === 'completed'));
-  const sent = erp.calls.map(({ body }) => JSON.parse(body));
-  expect(sent.map(({ id }) => id).toSorted()).toEqual(open.map(({ id }) => id).toSorted());
-  expect(
-    sent.filter(({ order }) => order.externalId === 'refused').map(({ type }) => type),
-  ).toEqual(['order.created', 'order.cancelled']);
+  const open = (await deliveries()).filter(({ externalId }) =>
+    ['later', 'lost'].includes(externalId),
+  );
+  for (const { id } of open) await cliJson(['deliveries', 'retry', id], env);
+  await eventually(async () =>
+    (await deliveries()).every(
+      ({ state, externalId }) => state === (externalId === 'refused' ? 'dismissed' : 'completed'),
+    ),
+  );
+  expect(erp.calls.map(({ body }) => JSON.parse(body).id).toSorted()).toEqual(
+    open.map(({ id }) => id).toSorted(),
+  );
 });
 
 test('after a purge, each late retry finds its order', async () => {

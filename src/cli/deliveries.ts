@@ -6,7 +6,9 @@ import {
   summarise,
   type DeliveryState,
 } from '../deliveries/delivery.entity.js';
+import { listDeliveries } from '../deliveries/list-deliveries.js';
 import {
+  dismissDelivery,
   getDelivery,
   resolveDelivery,
   retryDeliveries,
@@ -14,16 +16,22 @@ import {
 } from '../deliveries/repair.js';
 import { withTenant, withTenantInSteps, withTransaction } from './connect.js';
 import { describe, report, type Format } from './output.js';
+import { wholeNumber } from './values.js';
 
-export async function list(name: string, options: Format & { state?: string }): Promise<void> {
-  const where = options.state === undefined ? {} : { state: stateOf(options.state, STATES) };
-  const deliveries = await withTenant(name, ({ manager }, { id: tenantId }) =>
-    manager.find(Delivery, {
-      where: { tenantId, ...where },
-      order: { createdAt: 'ASC', orderId: 'ASC', afterId: { direction: 'ASC', nulls: 'FIRST' } },
-    }),
-  );
-  report(options, deliveries.map(summarise));
+export async function list(
+  name: string,
+  options: Format & { state?: string; limit: string; after?: string },
+): Promise<void> {
+  const state = options.state === undefined ? undefined : stateOf(options.state, STATES);
+  const limit = wholeNumber('--limit', options.limit, 1, 10_000);
+  const { page, next } = await withTenant(name, async (t, tenant) => {
+    const after = options.after === undefined ? undefined : await getDelivery(t, options.after);
+    if (after && after.tenantId !== tenant.id)
+      throw new Error("--after is another tenant's delivery");
+    return listDeliveries(t, tenant.id, { state, limit, after });
+  });
+  report(options, page);
+  if (next) console.error(`There are more. For the next page, add --after ${next}`);
 }
 
 export async function show(id: string, format: Format): Promise<void> {
@@ -57,19 +65,31 @@ export async function retry(
   report(options, { retried }, `Deliveries to be sent again: ${retried}`);
 }
 
-export async function resolve(id: string, format: Format): Promise<void> {
-  const resolved = await withTransaction(async (transaction) => {
-    await resolveDelivery(transaction, await getDelivery(transaction, id));
+export const resolve = (id: string, format: Format): Promise<void> =>
+  settle(id, format, resolveDelivery);
+
+export const dismiss = (id: string, format: Format): Promise<void> =>
+  settle(id, format, dismissDelivery);
+
+async function settle(id: string, format: Format, how: typeof resolveDelivery): Promise<void> {
+  const settled = await withTransaction(async (transaction) => {
+    await how(transaction, await getDelivery(transaction, id));
     return getDelivery(transaction, id);
   });
-  report(format, summarise(resolved));
+  report(format, summarise(settled));
 }
 
 async function attemptsOf({ manager }: Transaction, { tenantId, id }: Delivery): Promise<object[]> {
   const where = { tenantId, deliveryId: id };
   const attempts = await manager.find(DeliveryAttempt, { where, order: { number: 'ASC' } });
-  return attempts.map(({ number, startedAt, result, requestId }) => {
-    return { number, startedAt, result: result ?? 'unknown', requestId };
+  return attempts.map(({ number, startedAt, result, requestId, answer }) => {
+    return {
+      number,
+      startedAt,
+      result: result ?? 'unknown',
+      requestId,
+      answer: answer || undefined,
+    };
   });
 }
 

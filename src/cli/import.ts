@@ -6,7 +6,7 @@ import { importOrders } from '../import/import-orders.js';
 import type { LineResult } from '../import/parse-line.js';
 import { readLines } from '../import/read-lines.js';
 import { printable, type Format } from './output.js';
-import { httpUrl } from './url.js';
+import { httpUrl } from './values.js';
 
 type Counts = Record<LineResult['state'], number>;
 

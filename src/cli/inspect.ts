@@ -39,7 +39,15 @@ function verdictOn({ orders, more, keys }: Findings): string {
   if (order) {
     const { status, version, acknowledgement: word } = order;
     const erp = word ? ` The ERP has ${word.outcome} version ${word.version} of ${version}.` : '';
-    return `It went through${status === 'cancelled' ? ', and was cancelled' : ''}.${erp}`;
+    const cancelled = status === 'cancelled' ? ', and was cancelled' : '';
+    const stuck = order.deliveries.find(
+      ({ state }) => state === 'rejected' || state === 'unresolved',
+    );
+    if (stuck) {
+      const what = stuck.state === 'rejected' ? 'The ERP refused it' : 'The ERP may not have it';
+      return `${what}; see "order-once deliveries show ${stuck.id}". It was taken in${cancelled}.`;
+    }
+    return `It went through${cancelled}.${erp}`;
   }
   if (keys.length > 0) return 'An attempt is running; its outcome is not known yet.';
   return 'No such order. A request may still be on its way, so send it again under the same key.';

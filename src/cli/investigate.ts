@@ -1,9 +1,8 @@
-import { In } from 'typeorm';
 import type { OperationState, Order } from '../api/types.js';
 import { lookUp } from '../core/look-up.js';
 import type { Transaction } from '../core/postgres/transaction.js';
-import { Delivery, summarise } from '../deliveries/delivery.entity.js';
-import { EventRow } from '../events/event.entity.js';
+import { summarise, type DeliverySummary } from '../deliveries/delivery.entity.js';
+import { deliveriesOf } from '../deliveries/of-order.js';
 import { loadEvents } from '../events/load-events.js';
 import { parseInput } from '../input/parse-input.js';
 import type { ServiceOperation } from '../operations/operation.js';
@@ -29,7 +28,7 @@ export interface Findings {
   found: boolean;
   /** Set if older orders match too. */
   more?: true;
-  orders: (Partial<Order> & { events: object[]; deliveries: object[] })[];
+  orders: (Partial<Order> & { events: object[]; deliveries: DeliverySummary[] })[];
   keys: (OperationState & { operation: string; key: string })[];
 }
 
@@ -87,15 +86,7 @@ async function historyOf(
   order: Order,
 ): Promise<Findings['orders'][number]> {
   const { id, externalId, status, version, currency, total, idempotencyKey, redactedAt } = order;
-  const { manager } = transaction;
-  const heads = await manager.find(EventRow, {
-    where: { tenantId, orderId: id },
-    order: { serial: 'ASC' },
-  });
-  const deliveries = await manager.findBy(Delivery, {
-    tenantId,
-    id: In(heads.map((head) => head.id)),
-  });
+  const { events: heads, deliveries } = await deliveriesOf(transaction, tenantId, id);
   const events = (await loadEvents(transaction, tenantId, heads)).map(
     ({ order: then, ...event }) => {
       const word = event.type === 'order.acknowledged' ? wordOn(then) : undefined;
@@ -116,9 +107,7 @@ async function historyOf(
     redactedAt,
     acknowledgement: wordOn(order),
     events,
-    deliveries: heads
-      .flatMap((head) => deliveries.filter((each) => each.id === head.id))
-      .map(summarise),
+    deliveries: deliveries.map(summarise),
   };
 }
 

@@ -114,15 +114,28 @@ add(
 const erp = program.command('erp').description("choose where a tenant's events are delivered");
 add(erp, 'set <tenant>', 'deliver events to a URL, and show the signing secret', code.erp, 'set')
   .requiredOption('--url <url>', 'where to POST each event')
-  .option('--from-start', 'deliver past events too');
+  .option(
+    '--header <header>',
+    "'Name: value', for every call; repeat it for more",
+    (value, earlier: string[] = []) => [...earlier, value],
+  )
+  .option('--no-headers', 'drop the headers so far')
+  .option('--from-start', 'deliver past events too')
+  .option('--resume', 'after "erp remove", deliver the events since')
+  .option('--from-now', 'after "erp remove", skip the events since');
+add(erp, 'rotate-secret <tenant>', 'make a new signing secret', code.erp, 'rotate').option(
+  '--overlap-seconds <n>',
+  'how long the old one signs too',
+  '86400',
+);
 add(erp, 'show <tenant>', 'show the URL and how deliveries stand', code.erp, 'show');
 add(erp, 'remove <tenant>', 'stop delivering', code.erp, 'remove');
 
 const deliveries = program.command('deliveries').description('find and repair transfers to an ERP');
-add(deliveries, 'list <tenant>', 'list deliveries, oldest first', code.deliveries, 'list').option(
-  '--state <state>',
-  'pending, completed, rejected or unresolved',
-);
+add(deliveries, 'list <tenant>', 'list deliveries, oldest first', code.deliveries, 'list')
+  .option('--state <state>', 'pending, completed, rejected, unresolved or dismissed')
+  .option('--limit <n>', 'the size of a page', '100')
+  .option('--after <id>', 'the last of the page before');
 add(deliveries, 'show <id>', 'show a delivery and its attempts', code.deliveries, 'show');
 add(
   deliveries,
@@ -134,3 +147,4 @@ add(
   .option('--tenant <tenant>', "all of this tenant's")
   .option('--state <state>', 'that are unresolved, or rejected');
 add(deliveries, 'resolve <id>', 'mark as completed without sending', code.deliveries, 'resolve');
+add(deliveries, 'dismiss <id>', 'mark as not to be sent', code.deliveries, 'dismiss');

@@ -27,6 +27,7 @@ export class Settings {
   readonly deliveryMaxAttempts: number;
   readonly deliveryMaxAgeSeconds: number;
   readonly deliveryTimeoutMs: number;
+  readonly proxies: { httpProxy: string; httpsProxy: string; noProxy: string };
 
   constructor(environment: Environment) {
     const text = (name: string): string | undefined => environment[name]?.trim() || undefined;
@@ -56,6 +57,14 @@ export class Settings {
     this.deliveryMaxAttempts = integer('DELIVERY_MAX_ATTEMPTS', 20, 1, 10_000);
     this.deliveryMaxAgeSeconds = integer('DELIVERY_MAX_AGE_SECONDS', 86_400, 1, YEAR_SECONDS);
     this.deliveryTimeoutMs = integer('DELIVERY_TIMEOUT_MS', 10_000, 1, 600_000);
+    // By custom these are written in either case.
+    const either = (name: string): string => text(name.toLowerCase()) ?? text(name) ?? '';
+    const proxy = (name: string): string => checkProxy(name, either(name));
+    this.proxies = {
+      httpProxy: proxy('HTTP_PROXY'),
+      httpsProxy: proxy('HTTPS_PROXY'),
+      noProxy: either('NO_PROXY'),
+    };
   }
 }
 
@@ -71,6 +80,13 @@ function checkDatabaseUrl(url: string | undefined): string | undefined {
     return url;
   }
   throw new Error('DATABASE_URL must look like postgres://user:password@host:5432/database');
+}
+
+/** As curl does, it takes one with no scheme for HTTP. */
+function checkProxy(name: string, typed: string): string {
+  const url = !typed || typed.includes('://') ? typed : `http://${typed}`;
+  if (!url || URL.canParse(url)) return url;
+  throw new Error(`${name} must look like http://host:3128`);
 }
 
 function checkCron(cron: string): string {

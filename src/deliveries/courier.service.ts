@@ -3,127 +3,164 @@ import { Interval } from '@nestjs/schedule';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Settings } from '../config/settings.js';
 import { Database } from '../core/postgres/database.js';
-import type { Transaction } from '../core/postgres/transaction.js';
-import { loadEvents } from '../events/load-events.js';
-import { after, endsBy } from '../core/deadline.js';
-import { log } from '../telemetry/log.js';
+import { isUnavailable } from '../core/postgres/failures.js';
 import { Problem } from '../problems/problem.js';
-import { enqueueEvents, finishAttempts, startAttempts } from './delivery-queue.js';
-import type { FinishedAttempt, StartedAttempt } from './delivery-queue.js';
-import { findTenantsWithWork, noteHealth, takeTurn } from './erp-store.js';
+import { log } from '../telemetry/log.js';
+import type { FinishedAttempt } from './delivery-queue.js';
+import { findTenantsWithWork } from './erp-turns.js';
 import { judgeReply } from './judge-reply.js';
-import { sendEvent } from './send-event.js';
+import { runRound, type Call, type Request } from './run-round.js';
+import { Sender } from './sender.js';
 
 const POLL_MS = 250;
-/** Calls at once to one ERP from this instance, and calls per turn while nothing gets through. */
-const MAX_CALLS = 32;
-const MAX_PROBES = 8;
-const ENQUEUE_STEP = 250;
+/** How long results gather for a round while other calls to the same ERP are still out. */
+const GATHER_MS = 20;
+const TENANTS_A_ROUND = 25;
+/** Calls at once from this instance: to one ERP, and to all that have yet to show that they answer. */
+const MAX_CALLS = { each: 32, all: 1024 };
+const MAX_BYTES = { each: 4 * 2 ** 20, all: 32 * 2 ** 20 };
 /** Time beyond the call's own limit in which to record its result. */
 const LEASE_MARGIN_MS = 5000;
 
-type Call = () => Promise<FinishedAttempt>;
+interface Traffic {
+  calls: number;
+  bytes: number;
+}
 
-/** Carries events to ERPs: one loop per tenant that has work, so that none waits for another. */
+/**
+ * Carries events to ERPs. One loop serves every tenant, in rounds: a round records results and starts
+ * calls for many tenants in the round trips of one. The calls themselves hold nothing.
+ */
 @Injectable()
 export class CourierService implements BeforeApplicationShutdown {
-  private readonly loops = new Map<string, Promise<void>>();
+  /** The tenants that want a round, and whether their ERP was last seen failing. */
+  private readonly wanted = new Map<string, { failing: boolean }>();
+  private readonly finished = new Map<string, FinishedAttempt[]>();
+  private readonly underWay = new Map<string, Traffic>();
+  private readonly total: Traffic = { calls: 0, bytes: 0 };
+  private readonly sender: Sender;
+  private looping = false;
   private polling = false;
   private stopping = false;
 
   constructor(
     private readonly database: Database,
     private readonly settings: Settings,
-  ) {}
+  ) {
+    this.sender = new Sender(settings);
+  }
 
   @Interval(POLL_MS)
   async poll(): Promise<void> {
     if (this.polling || this.stopping) return;
     this.polling = true;
     // An outage of the database is for readiness to report, not for four log lines a second.
-    const tenantIds = await this.database.autocommit(findTenantsWithWork).catch(() => []);
+    const found = await this.database
+      .inTurn('deliveries', () => this.database.autocommit(findTenantsWithWork))
+      .catch(() => []);
     this.polling = false;
-    for (const id of tenantIds.filter((tenantId) => !this.loops.has(tenantId))) {
-      this.loops.set(
-        id,
-        this.serve(id).finally(() => this.loops.delete(id)),
-      );
-    }
+    for (const { tenantId, failing } of found) this.want(tenantId, failing);
   }
 
   async beforeApplicationShutdown(): Promise<void> {
     this.stopping = true;
-    await Promise.all(this.loops.values());
+    while (this.looping || this.total.calls > 0 || this.finished.size > 0) await sleep(10);
+    await this.sender.close();
   }
 
-  /** Alternates between a short transaction and the calls that it started, which hold nothing. */
-  private async serve(tenantId: string): Promise<void> {
-    const finished: FinishedAttempt[] = [];
-    let underWay = 0;
-    do {
-      const calls = await this.exchange(tenantId, finished.splice(0), MAX_CALLS - underWay);
-      underWay += calls.length;
-      const round = calls.map(async (call) => {
-        finished.push(await call());
-        underWay--;
-      });
-      // A slow call is left to go on while the next round starts.
-      if (round.length > 0) await endsBy(after(POLL_MS), Promise.all(round));
-      else if (underWay > 0) await sleep(POLL_MS);
-    } while (underWay > 0 || finished.length > 0);
+  private want(tenantId: string, failing: boolean): void {
+    this.wanted.set(tenantId, { failing });
+    if (!this.looping) void this.loop();
   }
 
-  /** Records what has finished, and starts up to `room` more. */
-  private async exchange(
-    tenantId: string,
-    finished: FinishedAttempt[],
-    room: number,
-  ): Promise<Call[]> {
-    const work = async (transaction: Transaction): Promise<Call[]> => {
-      if (finished.length > 0) {
-        const healthy = finished.some(({ state }) => state === 'completed' || state === 'rejected');
-        await noteHealth(transaction, tenantId, healthy);
-        await finishAttempts(transaction, tenantId, finished);
-      }
-      return room > 0 && !this.stopping ? this.start(transaction, tenantId, room) : [];
+  private async loop(): Promise<void> {
+    this.looping = true;
+    while (this.wanted.size > 0) {
+      // Healthy ERPs come first, however many others are down.
+      const next = [...this.wanted].toSorted(([, a], [, b]) => +a.failing - +b.failing);
+      const requests = next.slice(0, TENANTS_A_ROUND).map(([tenantId]) => this.requestOf(tenantId));
+      await this.serve(
+        requests.filter(({ finished, room }) => finished.length > 0 || room.calls > 0),
+      );
+    }
+    this.looping = false;
+  }
+
+  private requestOf(tenantId: string): Request {
+    const finished = this.finished.get(tenantId) ?? [];
+    this.wanted.delete(tenantId);
+    this.finished.delete(tenantId);
+
+    // ERPs that hang use up the instance's calls between them. Each is left one at a time, and one
+    // that has just answered has all its own.
+    const own = this.underWay.get(tenantId) ?? { calls: 0, bytes: 0 };
+    const answers = finished.some(({ state }) => state === 'completed');
+    const share = (name: keyof Traffic, max: typeof MAX_CALLS): number => {
+      const fair = answers ? max.each : Math.floor((max.all - this.total[name]) / TENANTS_A_ROUND);
+      return Math.max(1, Math.min(max.each, fair)) - own[name];
     };
+    const [calls, bytes] = [share('calls', MAX_CALLS), share('bytes', MAX_BYTES)];
+    return { tenantId, finished, room: { calls: this.stopping || bytes <= 0 ? 0 : calls, bytes } };
+  }
+
+  private async serve(requests: Request[]): Promise<void> {
+    if (requests.length === 0) return;
+    const leaseMs = this.settings.deliveryTimeoutMs + LEASE_MARGIN_MS;
     try {
-      return await this.database.inTurn('deliveries', () => this.database.transaction(work));
+      const turns = await this.database.inTurn('deliveries', () =>
+        this.database.transaction((t) => runRound(t, requests, leaseMs), { readsFirst: true }),
+      );
+      for (const [at, { tenantId, finished }] of requests.entries()) {
+        const turn = turns[at];
+        if (!turn) this.report(tenantId, finished);
+        for (const call of turn?.calls ?? []) void this.make(tenantId, call);
+        if (turn?.hasMore) this.want(tenantId, false);
+      }
     } catch (error) {
+      // One tenant's data may be at fault, and must not stop the others.
+      if (requests.length > 1 && !isUnavailable(error)) {
+        for (const request of requests) await this.serve([request]);
+        return;
+      }
       // Results that went unrecorded cost a repeat under the same key when their leases end.
-      log.error({ tenantId, error: Problem.from(error).cause }, 'deliveries failed');
-      return [];
+      const tenantIds = requests.map(({ tenantId }) => tenantId);
+      log.error({ tenantIds, error: Problem.from(error).cause }, 'deliveries failed');
     }
   }
 
-  private async start(transaction: Transaction, tenantId: string, room: number): Promise<Call[]> {
-    const erp = await takeTurn(transaction, tenantId);
-    if (!erp) return [];
-    const { deliveryTimeoutMs } = this.settings;
-    const limit = erp.failingSince ? Math.min(room, MAX_PROBES) : room;
-    await enqueueEvents(transaction, tenantId, ENQUEUE_STEP);
-    const attempts = await startAttempts(
-      transaction,
-      tenantId,
-      limit,
-      deliveryTimeoutMs + LEASE_MARGIN_MS,
+  private async make(tenantId: string, { erp, event, attempt }: Call): Promise<void> {
+    this.count(tenantId, 1, attempt.bytes);
+    const verdict = judgeReply(attempt, await this.sender.send(erp, event, attempt), this.settings);
+    const { id: deliveryId, number, result, state } = verdict;
+    const { orderId, requestId } = attempt;
+    log.info(
+      { tenant: erp.tenant, deliveryId, orderId, attempt: number, requestId, result, state },
+      'delivery',
     );
-    const events = await loadEvents(transaction, tenantId, attempts);
+    this.count(tenantId, -1, -attempt.bytes);
+    this.report(tenantId, [verdict]);
+    if (!this.underWay.has(tenantId)) this.want(tenantId, state !== 'completed');
+  }
 
-    return events.map((event, at) => async () => {
-      const attempt = attempts[at] as StartedAttempt;
-      const verdict = judgeReply(
-        attempt,
-        await sendEvent(erp, event, attempt, deliveryTimeoutMs),
-        this.settings,
-      );
-      const { id: deliveryId, number, result, state } = verdict;
-      const { orderId, requestId } = attempt;
-      log.info(
-        { tenant: erp.tenant, deliveryId, orderId, attempt: number, requestId, result, state },
-        'delivery',
-      );
-      return verdict;
-    });
+  /** Has results recorded soon, together with whatever else comes back by then. */
+  private report(tenantId: string, results: FinishedAttempt[]): void {
+    const gathered = this.finished.get(tenantId);
+    if (gathered || results.length === 0) return void gathered?.push(...results);
+    this.finished.set(tenantId, results);
+    const failing = results.every(({ state }) => state !== 'completed');
+    setTimeout(
+      () => this.finished.get(tenantId) === results && this.want(tenantId, failing),
+      GATHER_MS,
+    );
+  }
+
+  private count(tenantId: string, calls: number, bytes: number): void {
+    const own = this.underWay.get(tenantId) ?? { calls: 0, bytes: 0 };
+    for (const traffic of [own, this.total]) {
+      traffic.calls += calls;
+      traffic.bytes += bytes;
+    }
+    if (own.calls > 0) this.underWay.set(tenantId, own);
+    else this.underWay.delete(tenantId);
   }
 }

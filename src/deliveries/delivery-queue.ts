@@ -1,9 +1,9 @@
 import type { Transaction } from '../core/postgres/transaction.js';
-import type { EventHead } from '../events/load-events.js';
 import { numberEvents } from '../events/number-events.js';
 import type { DeliveryState } from './delivery.entity.js';
+import { CHOSEN, DELIVERED, wakeLater, type Due } from './sequence.js';
 
-export interface StartedAttempt extends EventHead {
+export interface StartedAttempt extends Due {
   number: number;
   requestId: string;
   /** Attempts and milliseconds spent of the budget, this attempt included. */
@@ -13,33 +13,24 @@ export interface StartedAttempt extends EventHead {
 
 export interface FinishedAttempt {
   id: string;
+  orderId: string;
   number: number;
   result: string;
+  answer?: string | undefined;
   state: DeliveryState;
   retryInMs: number;
 }
 
 /** SQL that makes a delivery pending again with a whole budget. Its key and its history stay. */
 export const RESTART: string = `state = 'pending', completed_at = NULL, due_at = now(),
-  budget_attempts = 0, budget_started_at = NULL`;
+  budget_attempts = 0, budget_started_at = NULL, unbooked = false`;
 
-/**
- * SQL from FROM on, for what may be sent now. Where `after_id` has no row, that event was before
- * the ERP's time, or has been completed and purged.
- */
-export const dueDeliveries = (tenantId: string): string => `
-  FROM deliveries due WHERE tenant_id = ${tenantId} AND state = 'pending' AND due_at <= now()
-    AND coalesce((SELECT state FROM deliveries WHERE tenant_id = ${tenantId} AND id = due.after_id),
-                 'completed') = 'completed'
-  ORDER BY due_at`;
-
-/** SQL for the events that an ERP is sent. It has no use for its own word. */
-const DELIVERED = `type <> 'order.acknowledged'`;
-
-/** SQL for how many events of a row of `erps` have no delivery yet. They count as pending. */
-export const BACKLOG: string = `(
-  (SELECT count(*) FROM events WHERE tenant_id = erps.tenant_id AND position > erps.position AND ${DELIVERED}) +
-  (SELECT count(*) FROM events WHERE tenant_id = erps.tenant_id AND position IS NULL AND ${DELIVERED}))::integer`;
+/** SQL for how many events after the place of a row of `table` have no delivery yet. */
+export const backlogOf = (table: string): string => `(
+  (SELECT count(*) FROM events
+   WHERE tenant_id = ${table}.tenant_id AND position > ${table}.position AND ${DELIVERED}) +
+  (SELECT count(*) FROM events
+   WHERE tenant_id = ${table}.tenant_id AND position IS NULL AND ${DELIVERED}))::integer`;
 
 /** Makes deliveries of the next events in the feed, and says how many it has passed. The caller locks the ERP. */
 export async function enqueueEvents(
@@ -47,9 +38,10 @@ export async function enqueueEvents(
   tenantId: string,
   limit: number,
 ): Promise<number> {
-  await numberEvents(transaction, tenantId, limit);
-  const [enqueued] = await transaction.query<{ count: number }>(
-    `WITH next AS MATERIALIZED (
+  const [, [enqueued]] = await Promise.all([
+    numberEvents(transaction, tenantId, limit),
+    transaction.query<{ count: number }>(
+      `WITH next AS MATERIALIZED (
        SELECT id, order_id, type, position, serial FROM events
        WHERE tenant_id = $1 AND position > (SELECT position FROM erps WHERE tenant_id = $1)
        ORDER BY position LIMIT $2
@@ -64,29 +56,30 @@ export async function enqueueEvents(
      )
      UPDATE erps SET position = coalesce((SELECT max(position) FROM next), position)
      WHERE tenant_id = $1 RETURNING (SELECT count(*)::integer FROM next)`,
-    [tenantId, limit],
-  );
+      [tenantId, limit],
+    ),
+  ]);
   return enqueued?.count ?? 0;
 }
 
 /**
- * Starts an attempt at up to `limit` due deliveries. Each becomes due again when its lease ends,
- * which is how the deliveries of a killed instance are taken up.
+ * Starts an attempt at each. It becomes due again when its lease ends, which is how the deliveries
+ * of a killed instance are taken up.
  */
-export function startAttempts(
+export async function startAttempts(
   transaction: Transaction,
   tenantId: string,
-  limit: number,
+  due: Due[],
   leaseMs: number,
 ): Promise<StartedAttempt[]> {
-  return transaction.query(
+  if (due.length === 0) return [];
+  const started = await transaction.query<StartedAttempt>(
     `WITH started AS (
        UPDATE deliveries SET attempts = attempts + 1, budget_attempts = budget_attempts + 1,
          budget_started_at = coalesce(budget_started_at, now()),
          due_at = clock_timestamp() + $3 * interval '1 ms'
-       WHERE ctid = ANY (ARRAY(
-         SELECT ctid ${dueDeliveries('$1')} LIMIT $2 FOR UPDATE SKIP LOCKED))
-       RETURNING id, type, order_id AS "orderId", attempts AS number,
+       WHERE ${CHOSEN}
+       RETURNING id, attempts AS number,
          gen_random_uuid() AS "requestId", budget_attempts AS "budgetAttempts",
          (extract(epoch FROM now() - budget_started_at) * 1000)::float8 AS "budgetAgeMs"
      ), recorded AS (
@@ -94,8 +87,9 @@ export function startAttempts(
        SELECT $1, id, number, "requestId" FROM started
      )
      SELECT * FROM started`,
-    [tenantId, limit, leaseMs],
+    [tenantId, due.map(({ id }) => id), leaseMs],
   );
+  return started.map((attempt) => ({ ...due.find(({ id }) => id === attempt.id), ...attempt }));
 }
 
 /** A success always counts. A failure counts only if nothing has happened to its delivery since. */
@@ -104,16 +98,19 @@ export async function finishAttempts(
   tenantId: string,
   finished: FinishedAttempt[],
 ): Promise<void> {
-  await transaction.query(
+  const recording = transaction.query(
     `WITH finished AS MATERIALIZED (
        SELECT finished.*,
          (SELECT ctid FROM deliveries WHERE tenant_id = $1 AND id = finished.id) AS delivery,
          (SELECT ctid FROM delivery_attempts WHERE tenant_id = $1 AND delivery_id = finished.id
             AND number = finished.number) AS attempt
        FROM jsonb_to_recordset($2)
-         AS finished (id uuid, number integer, result text, state text, "retryInMs" float8)
+         AS finished (id uuid, "orderId" uuid, number integer, result text, answer text, state text, "retryInMs" float8)
      ), recorded AS (
-       UPDATE delivery_attempts SET result = finished.result
+       UPDATE delivery_attempts SET result = finished.result, answer = coalesce(
+         delivery_attempts.answer, CASE WHEN finished.answer IS NOT NULL THEN (
+           SELECT finished.answer FROM orders
+           WHERE tenant_id = $1 AND id = "orderId" AND redacted_at IS NULL) END)
        FROM finished WHERE delivery_attempts.ctid = finished.attempt
      )
      UPDATE deliveries SET state = finished.state, due_at = now() + "retryInMs" * interval '1 ms',
@@ -123,4 +120,6 @@ export async function finishAttempts(
          AND budget_attempts > 0 AND deliveries.state = 'pending'))`,
     [tenantId, JSON.stringify(finished)],
   );
+  const settled = finished.filter(({ state }) => state === 'completed' || state === 'rejected');
+  await Promise.all([recording, wakeLater(transaction, tenantId, settled)]);
 }

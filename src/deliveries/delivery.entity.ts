@@ -2,7 +2,7 @@ import { Column, Entity, PrimaryColumn } from 'typeorm';
 import type { OrderEvent } from '../api/types.js';
 import type { Expiry } from '../core/purge.js';
 
-export const STATES = ['pending', 'completed', 'rejected', 'unresolved'] as const;
+export const STATES = ['pending', 'completed', 'rejected', 'unresolved', 'dismissed'] as const;
 
 export type DeliveryState = (typeof STATES)[number];
 
@@ -28,6 +28,7 @@ export class Delivery {
   @Column('timestamptz', { name: 'due_at' }) dueAt!: Date;
   @Column('timestamptz', { name: 'created_at' }) createdAt!: Date;
   @Column('timestamptz', { name: 'completed_at', nullable: true }) completedAt!: Date | null;
+  @Column('boolean') unbooked!: boolean;
 }
 
 @Entity('delivery_attempts')
@@ -38,10 +39,13 @@ export class DeliveryAttempt {
   @Column('uuid', { name: 'request_id' }) requestId!: string;
   @Column('timestamptz', { name: 'started_at' }) startedAt!: Date;
   @Column('text', { nullable: true }) result!: string | null;
+  @Column('text', { nullable: true }) answer!: string | null;
 }
 
+export type DeliverySummary = Pick<Delivery, 'id' | 'state'> & Record<string, unknown>;
+
 /** A delivery as the commands show it. */
-export function summarise(delivery: Delivery): object {
+export function summarise(delivery: Delivery): DeliverySummary {
   const { id, type, orderId, state, attempts, createdAt, completedAt, dueAt, afterId } = delivery;
   const nextAttemptAt = state === 'pending' ? dueAt : null;
   return {

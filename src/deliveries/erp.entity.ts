@@ -8,4 +8,15 @@ export class Erp {
   @Column('bigint') position!: string;
   @Column('timestamptz', { name: 'failing_since', nullable: true }) failingSince!: Date | null;
   @Column('timestamptz', { name: 'paused_until', select: false }) pausedUntil!: Date;
+  @Column('timestamptz', { name: 'news_paused_until', select: false }) newsPausedUntil!: Date;
+  @Column('jsonb') headers!: Record<string, string>;
+  @Column('text', { name: 'old_secret', nullable: true }) oldSecret!: string | null;
+  @Column('timestamptz', { name: 'old_secret_until', nullable: true }) oldSecretUntil!: Date | null;
+}
+
+/** Where in the feed the deliveries of a removed ERP ended. */
+@Entity('former_erps')
+export class FormerErp {
+  @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
+  @Column('bigint') position!: string;
 }

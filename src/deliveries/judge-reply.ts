@@ -1,23 +1,25 @@
 import { retryAfterMs, retryDelayMs, type Backoff } from '../client/backoff.js';
 import type { Settings } from '../config/settings.js';
 import type { FinishedAttempt, StartedAttempt } from './delivery-queue.js';
-import type { Reply } from './send-event.js';
+import type { Reply } from './sender.js';
 
 // Doubling from a second up to six hours, the default twenty attempts span the default day.
 const BACKOFF: Backoff = { baseMs: 1000, maxMs: 6 * 3_600_000 };
 
+// Only these are about the event. A 401 or a 404 is how a deployment or a lapsed login looks.
+const REFUSALS = [400, 413, 422];
+
 /** What a reply makes of its delivery. */
 export function judgeReply(
-  { id, number, budgetAttempts, budgetAgeMs }: StartedAttempt,
+  { id, orderId, number, budgetAttempts, budgetAgeMs }: StartedAttempt,
   reply: Reply,
   budget: Pick<Settings, 'deliveryMaxAttempts' | 'deliveryMaxAgeSeconds'>,
 ): FinishedAttempt {
-  const { status, retryAfter, failure } = reply;
+  const { status, retryAfter, failure, answer } = reply;
   const result = failure ?? `HTTP ${status}`;
-  const attempt = { id, number, result, retryInMs: 0 };
+  const attempt = { id, orderId, number, result, answer, retryInMs: 0 };
   if (status >= 200 && status < 300) return { ...attempt, state: 'completed' };
-  const curable = status === 0 || status >= 500 || [408, 409, 429].includes(status);
-  if (!curable) return { ...attempt, state: 'rejected' };
+  if (REFUSALS.includes(status)) return { ...attempt, state: 'rejected' };
 
   const now = Date.now();
   const leftMs = budget.deliveryMaxAgeSeconds * 1000 - budgetAgeMs;

@@ -5,8 +5,9 @@ import { UUID } from '../orders/read-orders.js';
 import { listTenants } from '../tenants/tenant-store.js';
 import { RESTART } from './delivery-queue.js';
 import { Delivery, type DeliveryState } from './delivery.entity.js';
-import { noteHealth } from './erp-store.js';
-import { Erp } from './erp.entity.js';
+import { lockErp } from './erp-store.js';
+import { noteHealth } from './erp-turns.js';
+import { dismiss, wakeLater } from './sequence.js';
 
 const RETRY_STEP = 5000;
 
@@ -27,18 +28,18 @@ export async function retryDelivery(
   await resumeErp(transaction, tenantId);
   const restarted = await transaction.query(
     `UPDATE deliveries SET ${RESTART}
-     WHERE tenant_id = $1 AND id = $2 AND state <> 'completed' RETURNING id`,
+     WHERE tenant_id = $1 AND id = $2 AND state NOT IN ('completed', 'dismissed') RETURNING id`,
     [tenantId, id],
   );
   if (restarted.length === 0)
-    throw new Error(`Delivery ${id} is completed; there is nothing to retry`);
+    throw new Error(`Delivery ${id} is completed or dismissed; there is nothing to retry`);
 }
 
 /** Returns how many. It works in steps, so that a backlog of any size holds no lock for long. */
 export async function retryDeliveries(
   database: Database,
   tenantId: string,
-  state: Exclude<DeliveryState, 'completed' | 'pending'>,
+  state: Extract<DeliveryState, 'unresolved' | 'rejected'>,
 ): Promise<number> {
   const [start] = await database.autocommit((t) => t.query<{ now: string }>('SELECT now()::text'));
   for (let retried = 0; ;) {
@@ -59,17 +60,30 @@ export async function retryDeliveries(
 }
 
 /** For a delivery that a person has found booked, or has booked by hand. */
-export async function resolveDelivery(
-  { manager }: Transaction,
-  { tenantId, id }: Delivery,
-): Promise<void> {
+export async function resolveDelivery(transaction: Transaction, delivery: Delivery): Promise<void> {
+  const { tenantId, id } = delivery;
+  await lockErp(transaction, tenantId);
   const completedAt = (): string => 'coalesce(completed_at, now())';
-  await manager.update(Delivery, { tenantId, id }, { state: 'completed', completedAt });
+  await transaction.manager.update(
+    Delivery,
+    { tenantId, id },
+    { state: 'completed', completedAt, unbooked: false },
+  );
+  await wakeLater(transaction, tenantId, [delivery]);
+}
+
+/** For one that is not to be sent. The events after it no longer wait for it. */
+export async function dismissDelivery(transaction: Transaction, delivery: Delivery): Promise<void> {
+  const { tenantId, id, state } = delivery;
+  if (state === 'completed') throw new Error(`Delivery ${id} is completed; the ERP has it`);
+  await lockErp(transaction, tenantId);
+  await dismiss(transaction, tenantId, [id]);
+  await wakeLater(transaction, tenantId, [delivery]);
 }
 
 /** A retry by hand says that the outage is over. */
 async function resumeErp(transaction: Transaction, tenantId: string): Promise<void> {
-  if (!(await transaction.manager.existsBy(Erp, { tenantId }))) {
+  if (!(await lockErp(transaction, tenantId))) {
     throw new Error('The tenant has no ERP to deliver to; see "order-once erp set"');
   }
   await noteHealth(transaction, tenantId, true);

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../core/postgres/database.js';
-import { BACKLOG } from '../deliveries/delivery-queue.js';
+import { backlogOf } from '../deliveries/delivery-queue.js';
 import { STATES } from '../deliveries/delivery.entity.js';
 import { Idempotency } from '../core/idempotency.js';
 import { Metrics } from '../telemetry/metrics.js';
@@ -51,7 +51,7 @@ export class Gauges {
                  WHERE tenant_id = ANY (ARRAY(SELECT tenant_id FROM erps)) AND state = 'pending'`),
       this.read(`SELECT state, sum(count) AS value FROM (
                    SELECT state, count(*) FROM deliveries GROUP BY state
-                   UNION ALL SELECT 'pending', ${BACKLOG} FROM erps
+                   UNION ALL SELECT 'pending', ${backlogOf('erps')} FROM erps
                  ) counts GROUP BY state`),
     ]);
     oldestKey.set(keys());

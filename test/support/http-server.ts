@@ -24,6 +24,7 @@ export async function startHttpServer(handle: (call: Call) => unknown) {
   closers.push(down);
   return {
     url: `http://127.0.0.1:${port}`,
+    server,
     calls,
     down,
     up: () => once(server.listen(port, '127.0.0.1').unref(), 'listening'),

@@ -13,8 +13,8 @@ export type Judge = (
 
 export type Proxy = Awaited<ReturnType<typeof startProxy>>;
 
-/** A TCP proxy on loopback, for faults between two parties. `url` is the target's, through it. */
-export async function startProxy(targetUrl: string) {
+/** A TCP proxy on loopback, for faults or a delay each way. `url` is the target's, through it. */
+export async function startProxy(targetUrl: string, delayMs = 0) {
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true }, (client) => {
     const { port } = new URL(proxy.target);
@@ -31,7 +31,8 @@ export async function startProxy(targetUrl: string) {
       });
       from.on('data', (chunk) => {
         const verdict = link.silent ? 'silence' : proxy.judge(chunk, direction, link);
-        if (verdict === 'pass') to.write(chunk);
+        if (verdict === 'pass' && delayMs) setTimeout(() => to.write(chunk), delayMs);
+        else if (verdict === 'pass') to.write(chunk);
         else if (verdict === 'silence') link.silent = true;
         else for (const socket of [from, to]) socket.destroy();
       });

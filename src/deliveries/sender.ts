@@ -1,0 +1,108 @@
+import { Webhook } from 'standardwebhooks';
+import { EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
+import type { OrderEvent } from '../api/types.js';
+import type { Settings } from '../config/settings.js';
+import { VERSION } from '../config/version.js';
+import { after, endsBy } from '../core/deadline.js';
+import type { StartedAttempt } from './delivery-queue.js';
+import type { Turn } from './erp-turns.js';
+
+export interface Reply {
+  /** 0 if there was no answer. `failure` then says why. */
+  status: number;
+  retryAfter?: string | undefined;
+  failure?: string;
+  /** The start of a failing answer. It may hold personal data. */
+  answer?: string;
+}
+
+const MAX_RESPONSE_BYTES = 64 * 1024;
+const KEPT_CHARACTERS = 1000;
+
+/** Makes the signed POSTs. It follows no redirect. */
+export class Sender {
+  private readonly dispatcher: Dispatcher;
+  private readonly timeoutMs: number;
+
+  constructor({ deliveryTimeoutMs: timeout, proxies }: Settings) {
+    this.timeoutMs = timeout;
+    this.dispatcher = new EnvHttpProxyAgent({
+      ...proxies,
+      // Many proxies tunnel to port 443 alone.
+      proxyTunnel: false,
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      // These close a handshake that `send` has given up on.
+      connect: { timeout },
+      proxyTls: { timeout },
+      requestTls: { timeout },
+    });
+  }
+
+  /** It never throws, and ends within the time limit. */
+  async send(erp: Turn, event: OrderEvent, attempt: StartedAttempt): Promise<Reply> {
+    const reply: Reply = { status: 0 };
+    const abort = new AbortController();
+    const calling = this.call(erp, event, attempt, abort.signal, reply).catch(
+      ({ code = 'network error' }: NodeJS.ErrnoException) => String(code),
+    );
+    // undici heeds a signal only once it has a connection.
+    const ended = await endsBy(after(this.timeoutMs), calling);
+    if (!ended) abort.abort();
+    // The status is the answer, whatever becomes of the rest.
+    if (reply.status === 0) return { status: 0, failure: (ended && (await calling)) || 'timeout' };
+    return { ...reply, answer: reply.answer && kept(reply.answer, erp) };
+  }
+
+  close(): Promise<void> {
+    return this.dispatcher.destroy();
+  }
+
+  /** Fills in `reply` as far as it gets. */
+  private async call(
+    erp: Turn,
+    event: OrderEvent,
+    attempt: StartedAttempt,
+    signal: AbortSignal,
+    reply: Reply,
+  ): Promise<undefined> {
+    const [body, now] = [JSON.stringify(event), new Date()];
+    const headers = {
+      'user-agent': `order-once/${VERSION}`,
+      ...erp.headers,
+      'Content-Type': 'application/json',
+      'Idempotency-Key': event.id,
+      'Idempotency-Attempt': String(attempt.number),
+      'X-Request-Id': attempt.requestId,
+      'webhook-id': event.id,
+      'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
+      'webhook-signature': erp.secrets
+        .map((secret) => new Webhook(secret).sign(event.id, now, body))
+        .join(' '),
+    };
+    const { dispatcher } = this;
+    const response = await request(erp.url, { method: 'POST', headers, body, signal, dispatcher });
+    reply.status = response.statusCode;
+    reply.retryAfter = response.headers['retry-after']?.toString();
+    if (reply.status < 300) return void (await response.body.dump({ limit: MAX_RESPONSE_BYTES }));
+
+    const decoder = new TextDecoder();
+    for await (const chunk of response.body) {
+      reply.answer = (reply.answer ?? '') + decoder.decode(chunk as Buffer, { stream: true });
+      if (reply.answer.length > MAX_RESPONSE_BYTES) break;
+    }
+    return undefined;
+  }
+}
+
+/** An ERP may quote the credentials that it refuses, and PostgreSQL stores no NUL. */
+function kept(answer: string, { headers }: Turn): string {
+  const secrets = Object.values(headers).flatMap((value) => [value, value.replace(/^\S+ +/, '')]);
+  const text = secrets
+    .filter((secret) => secret.length > 3)
+    .reduce((rest, secret) => rest.replaceAll(secret, '[header]'), answer);
+  return Array.from(text.slice(0, 2 * KEPT_CHARACTERS))
+    .slice(0, KEPT_CHARACTERS)
+    .join('')
+    .replaceAll('\0', '\uFFFD');
+}
