@@ -110,7 +110,9 @@ test('through kills, lost answers, refusals and a lapsed login, every order ends
     const [n, cancelled] = [Number(each.idempotencyKey), each.status === 'cancelled'];
     const refused = cancelled ? n % 8 === 7 : each.note.startsWith('bad');
     expect(open.map(({ state }) => state)).toEqual(refused && !cancelled ? ['rejected'] : []);
-    if (!refused) expect(booked.get(each.id)).toEqual(each);
-    else expect(booked.has(each.id)).toBe(n % 8 !== 7);
+    expect([booked.has(each.id), refused ? each : booked.get(each.id)]).toEqual([
+      n % 8 !== 7,
+      each,
+    ]);
   }
 }, 90_000);

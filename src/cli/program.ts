@@ -117,7 +117,7 @@ add(erp, 'set <tenant>', 'deliver events to a URL, and show the signing secret',
   .option(
     '--header <header>',
     "'Name: value', for every call; repeat it for more",
-    (value, earlier: string[] = []) => [...earlier, value],
+    (value, earlier?: string[]) => [...(earlier ?? []), value],
   )
   .option('--no-headers', 'drop the headers so far')
   .option('--from-start', 'deliver past events too')

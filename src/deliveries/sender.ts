@@ -65,7 +65,7 @@ export class Sender {
     attempt: StartedAttempt,
     signal: AbortSignal,
     reply: Reply,
-  ): Promise<undefined> {
+  ): Promise<void> {
     const [body, now] = [JSON.stringify(event), new Date()];
     const headers = {
       'user-agent': `order-once/${VERSION}`,
@@ -84,14 +84,13 @@ export class Sender {
     const response = await request(erp.url, { method: 'POST', headers, body, signal, dispatcher });
     reply.status = response.statusCode;
     reply.retryAfter = response.headers['retry-after']?.toString();
-    if (reply.status < 300) return void (await response.body.dump({ limit: MAX_RESPONSE_BYTES }));
+    if (reply.status < 300) return response.body.dump({ limit: MAX_RESPONSE_BYTES });
 
     const decoder = new TextDecoder();
     for await (const chunk of response.body) {
       reply.answer = (reply.answer ?? '') + decoder.decode(chunk as Buffer, { stream: true });
       if (reply.answer.length > MAX_RESPONSE_BYTES) break;
     }
-    return undefined;
   }
 }
 
