@@ -38,8 +38,9 @@ import { TenantsModule } from './tenants/tenants.module.js';
     ScheduleModule.forRoot(),
     HttpModule,
     TenantsModule,
-    OperationsModule,
+    // /docs has this order, and its examples run from top to bottom.
     OrdersModule,
+    OperationsModule,
     EventsModule,
     OrderTokensModule,
     DeliveriesModule,

@@ -1,3 +1,6 @@
+import { writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { run } from './support/packed-app.js';
 import { build } from 'esbuild';
 import { gzipSync } from 'node:zlib';
 import { fileStore } from '../src/client/file-store.js';
@@ -114,9 +117,11 @@ test('an intent is saved before it is sent, and another process resumes it', asy
 
   const restarted = clientOf(shop, { store: fileStore(folder) });
   const [open] = await restarted.openIntents();
-  await expect(restarted.createOrder(order({ note: 'other' }), { key: open.key })).rejects.toThrow(
-    'resume that first',
-  );
+  expect(await restarted.createOrder(order({ note: 'other' }), { key: open.key })).toEqual({
+    ...open,
+    state: 'unresolved',
+    edited: true,
+  });
   expect((await restarted.check(open)).state).toBe('completed');
   expect(await restarted.resume(open)).toMatchObject({
     state: 'completed',
@@ -153,6 +158,7 @@ test('what cannot be sent faithfully is not sent', async () => {
   await expect(client.createOrder(order({ externalId: Number.NaN }))).rejects.toThrow(
     '"externalId" is NaN',
   );
+  await expect(client.getOrder(undefined as never)).rejects.toThrow("getOrder needs an order's id");
   const twice = [ORDER, order({ note: 'n' })].map((each) => ({ key: 'k', order: each }));
   await expect(client.createOrders(twice)).rejects.toThrow('given twice');
   const token = () => Promise.reject(new Error('Signed out'));
@@ -222,6 +228,36 @@ test('it amends and acknowledges through lost answers, and can ask what became o
   for (const name of ['externalId', 'customerEmail', 'customerExternalId', 'poNumber']) {
     await expect(client.listOrders({ [name]: undefined })).rejects.toThrow(name);
   }
+});
+
+test('under strict TypeScript, a state narrows its intent, a code is checked, and a cursor goes back as it came', () => {
+  const folder = scratchFolder();
+  const source = `
+    import { OrderOnceClient } from '${resolve('dist/src/client/index.js')}';
+    const client = new OrderOnceClient({ url: '', apiKey: '' });
+    const intent = await client.createOrder({ currency: 'GBP', lines: [], metadata: { gift: true } });
+    if (intent.state === 'completed') intent.receipt.id.trim();
+    if (intent.state === 'rejected' && intent.problem.code === 'TOTAL_MISMATCH') intent.problem.detail.trim();
+    // @ts-expect-error
+    intent.receipt.id;
+    // @ts-expect-error
+    intent.problem?.code === 'MISSPELT';
+    const { orders, nextCursor } = await client.listOrders();
+    orders[0].metadata?.gift.trim();
+    await client.listOrders({ cursor: nextCursor });`;
+  writeFileSync(join(folder, 'use.mts'), source);
+  const flags = [
+    '--strict',
+    '--noEmit',
+    '--module',
+    'nodenext',
+    '--target',
+    'es2023',
+    '--skipLibCheck',
+  ];
+  expect(
+    run(folder, process.execPath, resolve('node_modules/typescript/bin/tsc'), ...flags, 'use.mts'),
+  ).toBe('');
 });
 
 test('it covers batches, cancelling, reading and the feed', async () => {

@@ -87,7 +87,9 @@ test('a bad line stops no other, and is listed by number', async () => {
   const { stdout } = await cli(['import', file, '--url', stack.service.url], {
     ORDER_ONCE_API_KEY: shop.apiKey,
   });
-  expect(stdout).toMatch(/^line 5: rejected, VALIDATION_FAILED: \/currency must be/m);
+  expect(stdout).toMatch(
+    /^line 5: rejected, VALIDATION_FAILED: \/currency must be.*\(externalId b\)$/m,
+  );
   expect(stdout).toContain('0 created, 3 existing, 9 rejected, 0 unresolved');
 });
 
@@ -103,6 +105,58 @@ test('a file as people save it gives the same orders', async () => {
     });
   }
   expect(await shop.stored()).toEqual({ orders: 2, keys: 2 });
+});
+
+test('one JSON array, on one line or many, gives the same orders as lines do', async () => {
+  const shop = stack.shop();
+  // Enough for strings and their escapes to straddle the chunks that the file is read in.
+  const orders = times(300, (n) =>
+    order({ externalId: n, note: `é],{"${'\\'.repeat(900)}${'x'.repeat(n % 2)}` }),
+  );
+  expect((await run(fileOf(JSON.stringify(orders)), shop.apiKey)).created).toBe(300);
+  for (const text of [
+    orders.map((each) => JSON.stringify(each)).join('\n'),
+    `\uFEFF\r\n${JSON.stringify(orders, null, '\t').replaceAll('\n', '\r\n')}\r\n`,
+    orders.map((each) => JSON.stringify(each, null, 2)).join('\n'),
+  ]) {
+    expect(await run(fileOf(text), shop.apiKey)).toMatchObject({ exitCode: 0, existing: 300 });
+  }
+});
+
+test('a bad element of an array stops no other, and an array that is cut off is not taken for whole', async () => {
+  const elements = [
+    line('a'),
+    '7',
+    line('b', { currency: 'pounds' }),
+    line('c', { note: 'n'.repeat(3e6) }),
+    line('d'),
+  ];
+  const { problems, created } = await run(fileOf(`[${elements.join()},`), stack.shop().apiKey);
+  expect([created, problems]).toMatchObject([
+    2,
+    [
+      { line: 2, code: 'VALIDATION_FAILED' },
+      { line: 3, externalId: 'b' },
+      { line: 4, code: 'PAYLOAD_TOO_LARGE' },
+      { line: 6, code: 'MALFORMED_REQUEST' },
+    ],
+  ]);
+});
+
+test.each([
+  ['not JSON', 1, 'externalId;currency\n1;GBP\n2;GBP\n'],
+  ['UTF-16', 1, Buffer.from(`\uFEFF${line(1)}\n${line(2)}`, 'utf16le')],
+  ['UTF-16', 1, Buffer.from(line(1), 'utf16le').swap16()],
+  ['no orders', 0, '\uFEFF\r\n'],
+  ['no orders', 0, '[ ]'],
+])('a file gets the one message "%s" (case %#)', async (message, code, content) => {
+  const result = await cli(['import', fileOf(content), '--url', stack.service.url], {
+    ORDER_ONCE_API_KEY: 'key',
+  });
+  expect([result.code, result.stderr.trim().split('\n')]).toEqual([
+    code,
+    [expect.stringContaining(message)],
+  ]);
 });
 
 test('of two lines with one externalId the earlier wins, across batches too', async () => {

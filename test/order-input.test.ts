@@ -3,10 +3,10 @@ import { order, outcome, times, useStack, type Shop } from './support/stack.js';
 const stack = useStack();
 const line = (fields: object) =>
   order({ lines: [{ sku: 'A', quantity: 1, unitPrice: 1, ...fields }] });
-let shop: Shop;
+let [shop, accepting]: Shop[] = [];
 
 beforeAll(() => {
-  shop = stack.shop();
+  [shop, accepting] = [stack.shop(), stack.shop()];
 });
 
 test('an order is read back normalised, with defaults and totals filled in', async () => {
@@ -102,7 +102,7 @@ test.each<[string, object | string]>([
   ['/lines/0', order({ lines: [null] })],
   ['/lines/0/sku', line({ sku: ' ' })],
   ['/lines/0/sku', line({ sku: 1.5 })],
-  ['/lines/0/sku', line({ sku: 1234567890123456 })],
+  ['/lines/0/sku', line({ sku: 2 ** 53 })],
   ['/lines/0/name', line({ name: '😀'.repeat(501) })],
   ['/lines/0/name', line({ name: 'a\0b' })],
   ['/lines/0/name', line({ name: '\ud800' })],
@@ -114,8 +114,8 @@ test.each<[string, object | string]>([
   ['/lines/0/quantity', line({ quantity: 1e12 })],
   ['/lines/0/quantity', line({ quantity: true })],
   ['/lines/0/unitPrice', line({ unitPrice: '12,50' })],
-  ['/lines/0/unitPrice', line({ unitPrice: '1e3' })],
-  ['/lines/0/unitPrice', line({ unitPrice: 0.1 + 0.2 })],
+  ['/lines/0/unitPrice', line({ unitPrice: '1e12' })],
+  ['/lines/0/unitPrice', line({ unitPrice: '0.30000000000000004' })],
   ['/lines/0/unitPrice', line({ unitPrice: 123456789012.1234 })],
   ['/lines/0/unitPrice', '{"currency":"GBP","lines":[{"sku":"A","quantity":1,"unitPrice":1e999}]}'],
   ['/lines/0/discount', line({ discount: '1.01' })],
@@ -135,9 +135,14 @@ test.each<[string, object | string]>([
   ['/placedAt', order({ placedAt: '2027-01-02T24:00:00Z' })],
   ['/placedAt', order({ placedAt: '1899-12-31T23:59:59Z' })],
   ['/shippingAddress/country', order({ shippingAddress: { city: 'Cork' } })],
-  ['/shippingAddress/country', order({ shippingAddress: { country: 'UK' } })],
+  ['/shippingAddress/country', order({ shippingAddress: { country: 'EN' } })],
   ['/shippingAddress/country', order({ shippingAddress: { country: 'ß' } })],
-  ['/metadata/n', order({ metadata: { n: 1 } })],
+  ['/metadata/n', order({ metadata: { n: 2 ** 53 } })],
+  ['/metadata/n', order({ metadata: { n: 1 / 3 } })],
+  ['/metadata/n', order({ metadata: { n: [] } })],
+  ['/placedAt', order({ placedAt: '2016-12-31T23:59:60Z' })],
+  ['/placedAt', order({ placedAt: '2027-01-02T09:15:00[Europe/Paris]' })],
+  ['/placedAt', order({ placedAt: '2027-01-02 09:15:00 CET' })],
   ['/metadata/\0', order({ metadata: { '\0': '' } })],
   ['/lines', '{"currency":"GBP","lines":[{"sku":"A","quantity":1,"unitPrice":1}],"lines":[]}'],
   ['/lines/1/sku', '{"note":"\\":{[,","lines":[{"sku":"sku"},{"sku":"A", "s\\u006bu" : "B"}]}'],
@@ -149,6 +154,41 @@ test.each<[string, object | string]>([
   expect(response.body.errors).toEqual([{ pointer, message: expect.any(String) }]);
   expect(await shop.stored()).toEqual({ orders: 0, keys: 0 });
 });
+
+test.each<[object, object]>([
+  [
+    line({ unitPrice: 0.1 + 0.2, quantity: '2.5E+1', discount: '0E-8' }),
+    line({ unitPrice: '0.3', quantity: 25 }),
+  ],
+  [order({ expectedTotal: 16.999999999999996 }), order()],
+  [line({ sku: Number.MAX_SAFE_INTEGER }), line({ sku: '9007199254740991' })],
+  [line({ metadata: { a: null } }), line({})],
+  [
+    order({ metadata: { a: false, b: -2.5, c: 0.1 + 0.2, d: 1e-7, e: null } }),
+    order({ metadata: { a: 'false', b: '-2.5', c: '0.3', d: '0.0000001' } }),
+  ],
+  [order({ billingAddress: { country: 'uk' } }), order({ billingAddress: { country: 'GB' } })],
+  [order({ billingAddress: { country: 'ta' } }), order({ billingAddress: { country: 'TA' } })],
+])('%j is the same input as %j', async (sent, sameAs) => {
+  const key = crypto.randomUUID();
+  const first = await accepting.create(key, sent);
+  expect([first.status, (await accepting.create(key, sameAs)).text]).toEqual([201, first.text]);
+});
+
+test.each<[string, object]>([
+  ['at most 2 decimals in GBP; round it', order({ tax: 1.237625 })],
+  ['at most 0 decimals in JPY', order({ currency: 'JPY', expectedTotal: '17.00001' })],
+  ['round it to 6', line({ unitPrice: 10 / 3 })],
+  ['round it to 6', line({ unitPrice: 123456789.1234567 })],
+  ['send a string', line({ unitPrice: 123456789012.1234 })],
+  ['adjustment of type discount', line({ unitPrice: -2 })],
+  ['a current ISO 4217', order({ currency: 'HRK' })],
+])(
+  'a refusal gives the limit that applies, and the way out: %s (case %#)',
+  async (advice, body) => {
+    expect((await shop.create('k', body)).body.errors[0].message).toContain(advice);
+  },
+);
 
 test('a refusal lists the first hundred errors', async () => {
   expect(

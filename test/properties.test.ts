@@ -217,3 +217,78 @@ test.each([
   const [{ fingerprint }] = await stack.sql('SELECT fingerprint FROM orders WHERE id = $1', [id]);
   expect(fingerprint.toString('hex')).toBe(createHash('sha256').update(canonical).digest('hex'));
 });
+
+test('a price that floats have left noisy is the real one, and no real digit is rounded away', async () => {
+  const sendPrice = async (unitPrice: string) => {
+    const body = `{"currency":"GBP","lines":[{"sku":"A","quantity":1,"unitPrice":${unitPrice}}]}`;
+    const { status, body: receipt } = await shop.create(randomUUID(), body);
+    return status === 201
+      ? (await shop.get(`/orders/${receipt.id}`)).body.lines[0].unitPrice
+      : status;
+  };
+  const plain = (text: string) => text.replace(/\.?0*$/, '');
+  await fc.assert(
+    fc.asyncProperty(
+      fc.bigInt(1n, 10n ** 8n),
+      fc.integer({ min: 1, max: 999 }),
+      async (cents, quantity) => {
+        const total = Number(scaled(cents * BigInt(quantity), 2));
+        expect(await sendPrice(String(total / quantity))).toBe(plain(scaled(cents, 2)));
+      },
+    ),
+    seeded,
+  );
+  // Up to 16 digits, each of which a double of this size tells from its neighbour.
+  await fc.assert(
+    fc.asyncProperty(fc.bigInt(1n, 4n * 10n ** 15n), async (millionths) => {
+      const exact = plain(scaled(millionths, 6));
+      const digits = exact.replace('.', '').replace(/^0+|0+$/g, '').length;
+      expect(await sendPrice(exact)).toBe(digits > 15 ? 400 : exact);
+    }),
+    seeded,
+  );
+});
+
+test('every spelling of a time is that instant, in a body and in a query', async () => {
+  const spellings = fc.record({
+    at: fc.integer({ min: -(10 ** 7), max: 10 ** 8 }).map((minutes) => minutes * 60_000),
+    offset: fc.constantFrom(0, 60, -300, 330, -570, 840),
+    seconds: fc.constantFrom('', ':00', ':00.000', ':00,0009999999'),
+    between: fc.constantFrom('T', 't', ' '),
+    gap: fc.constantFrom('', ' '),
+    colon: fc.constantFrom(':', ''),
+    short: fc.boolean(),
+    zero: fc.constantFrom('Z', 'z', 'UTC', undefined),
+    zone: fc.constantFrom('', '[Europe/Paris]', ' CET', ' (Central European Time)'),
+  });
+  await fc.assert(
+    fc.asyncProperty(
+      spellings,
+      async ({ at, offset, seconds, between, gap, colon, short, zero, zone }) => {
+        const [hours, minutes] = new Date(Math.abs(offset) * 60_000)
+          .toISOString()
+          .slice(11, 16)
+          .split(':');
+        const numeric = `${offset < 0 ? '-' : '+'}${hours}${short && minutes === '00' ? '' : colon + minutes}${zone}`;
+        const local = new Date(at + offset * 60_000)
+          .toISOString()
+          .slice(0, 16)
+          .replace('T', between);
+        const placedAt = `${local}${seconds}${gap}${(offset === 0 && zero) || numeric}`;
+        const externalId = randomUUID();
+        await shop.create(externalId, order({ externalId, placedAt }));
+        // As typed into an address bar, where a plus sign is a space.
+        const found = async (name: string) =>
+          (
+            await shop.get('/orders', { externalId, [name]: placedAt.replace('+', ' ') })
+          ).body.orders?.map((each) => each.placedAt);
+        expect([placedAt, await found('placedFrom'), await found('placedTo')]).toEqual([
+          placedAt,
+          [new Date(at).toISOString()],
+          [],
+        ]);
+      },
+    ),
+    seeded,
+  );
+});

@@ -1,5 +1,4 @@
 import { build } from 'esbuild';
-import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
@@ -30,14 +29,7 @@ export async function startShop({ port, ...options }) {
     return result ? ['application/json', JSON.stringify(result)] : pages[name];
   }
 
-  const run = `run=${randomUUID()}`;
   const server = createServer((request, response) => {
-    // This shop forgets its checkouts when it stops, so a browser must forget an earlier run's too.
-    if (request.url === '/' && !request.headers.cookie?.includes(run)) {
-      response
-        .setHeader('Clear-Site-Data', '"storage"')
-        .setHeader('Set-Cookie', `${run}; Max-Age=604800`);
-    }
     answer(request).then(
       ([type, body] = ['text/plain']) =>
         response.writeHead(body ? 200 : 404, { 'Content-Type': type }).end(body),

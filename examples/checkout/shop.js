@@ -10,27 +10,30 @@ const CATALOGUE = [
 
 export function createShop({ serviceUrl, apiKey, tokenSeconds }) {
   const client = new OrderOnceClient({ url: serviceUrl, apiKey });
-  // A real shop keeps these in its database, beside the shopper's session.
-  const checkouts = new Map();
+  // A real shop looks the cart up in its database, and only for the session that owns it.
+  const cartOf = (key) => ({
+    externalId: key,
+    currency: 'GBP',
+    lines: CATALOGUE.map((item) => ({ ...item, quantity: 1 })),
+    adjustments: [{ type: 'shipping', amount: '3.95' }],
+  });
 
   return {
     /** One key and one externalId per checkout, so that at most one version of it can commit. */
     'POST /checkouts': () => {
       const key = `shop:${randomUUID()}`;
-      const lines = CATALOGUE.map((item) => ({ ...item, quantity: 1 }));
-      const adjustments = [{ type: 'shipping', amount: '3.95' }];
-      checkouts.set(key, { externalId: key, currency: 'GBP', lines, adjustments });
-      return { key, order: checkouts.get(key) };
+      return { key, order: cartOf(key) };
     },
 
     /** Asked before the first attempt, and again whenever a token has expired. */
     'POST /tokens': async (request) => {
       const { key } = await json(request);
-      const order = checkouts.get(key);
-      return (
-        order &&
-        client.createOrderToken({ idempotencyKey: key, order, expiresInSeconds: tokenSeconds })
-      );
+      if (!/^shop:[\da-f-]{36}$/.test(key)) return undefined;
+      return client.createOrderToken({
+        idempotencyKey: key,
+        order: cartOf(key),
+        expiresInSeconds: tokenSeconds,
+      });
     },
   };
 }

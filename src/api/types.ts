@@ -3,7 +3,10 @@
 /** A string is safest: a JSON number may have at most 15 significant digits. */
 export type Decimal = string | number;
 
-export type Metadata = Record<string, string>;
+export type Metadata<Value = string> = Record<
+  string,
+  number extends Value ? string | number | boolean | null : string
+>;
 
 export interface Address {
   country: string;
@@ -41,7 +44,7 @@ export interface Line<Value = string> extends Taxed<Value> {
   unit?: string;
   unitPrice: Value;
   discount?: Value;
-  metadata?: Metadata;
+  metadata?: Metadata<Value>;
 }
 
 export interface Adjustment<Value = string> extends Taxed<Value> {
@@ -67,7 +70,7 @@ export interface OrderContent<Value = string> {
   adjustments?: Adjustment<Value>[];
   tax?: Value;
   pricesIncludeTax?: boolean;
-  metadata?: Metadata;
+  metadata?: Metadata<Value>;
 }
 
 export interface NewOrder extends OrderContent<Decimal> {
@@ -142,7 +145,8 @@ export interface OrderFilter {
   createdFrom?: string;
   createdTo?: string;
   limit?: number;
-  cursor?: string;
+  /** A page's `nextCursor`, as it is. */
+  cursor?: string | null;
 }
 
 export interface OrderPage {
@@ -163,11 +167,35 @@ export interface EventPage {
   hasMore: boolean;
 }
 
+export type ProblemCode =
+  | 'IDEMPOTENCY_KEY_REQUIRED'
+  | 'IDEMPOTENCY_KEY_INVALID'
+  | 'MALFORMED_REQUEST'
+  | 'VALIDATION_FAILED'
+  | 'TOTAL_MISMATCH'
+  | 'UNAUTHENTICATED'
+  | 'TOKEN_EXPIRED'
+  | 'FORBIDDEN'
+  | 'NOT_FOUND'
+  | 'IDEMPOTENCY_KEY_IN_USE'
+  | 'EXTERNAL_ID_CONFLICT'
+  | 'ORDER_CANCELLED'
+  | 'ORDER_REDACTED'
+  | 'VERSION_CONFLICT'
+  | 'ACKNOWLEDGEMENT_CONFLICT'
+  | 'CURSOR_INVALID'
+  | 'PAYLOAD_TOO_LARGE'
+  | 'UNSUPPORTED_MEDIA_TYPE'
+  | 'IDEMPOTENCY_KEY_REUSED'
+  | 'TOO_MANY_REQUESTS'
+  | 'INTERNAL_ERROR'
+  | 'UNAVAILABLE';
+
 export interface ProblemDetails {
   status: number;
   title: string;
   detail: string;
-  code: string;
+  code: ProblemCode;
   requestId: string;
   errors?: { pointer: string; message: string }[];
   total?: string;

@@ -4,7 +4,7 @@ import { OrderOnceClient, type IntentStore } from '../client/index.js';
 import { readEnvironment } from '../config/settings.js';
 import { importOrders } from '../import/import-orders.js';
 import type { LineResult } from '../import/parse-line.js';
-import { readLines } from '../import/read-lines.js';
+import { openOrders } from '../import/open-orders.js';
 import { printable, type Format } from './output.js';
 import { httpUrl } from './values.js';
 
@@ -30,25 +30,28 @@ export async function run(path: string, options: Format & { url: string }): Prom
   if (stats.isDirectory()) throw new Error(`${path} is a folder, not a file`);
 
   const stream = file.createReadStream();
-  const writer = options.json ? jsonWriter() : textWriter();
+  const { unit, entries } = await openOrders(stream[Symbol.asyncIterator]());
+  const writer = options.json ? jsonWriter() : textWriter(unit);
   const counts: Counts = { created: 0, existing: 0, rejected: 0, unresolved: 0 };
   const bar = new SingleBar({
-    format: '{bar} {percentage}% read, {line} lines done',
+    format: '{bar} {percentage}% read, {line} done',
     clearOnComplete: true,
     forceRedraw: true,
   });
   bar.start(stats.size, 0, { line: 0 });
-  for await (const result of importOrders(readLines(stream), client)) {
+  for await (const result of importOrders(entries, client)) {
     counts[result.state]++;
     if (result.line % 100 === 0) bar.update(stream.bytesRead, { line: result.line });
     if (result.code) await write(writer.problem(result));
   }
   bar.stop();
   await write(writer.end(counts));
+  if (Object.values(counts).every((count) => count === 0))
+    console.error('The file holds no orders.');
 
   if (counts.rejected + counts.unresolved > 0) {
     const advice = counts.unresolved > 0 ? '; run it again to resume' : '';
-    throw new Error(`Some lines did not get in${advice}`);
+    throw new Error(`Some ${unit}s did not get in${advice}`);
   }
 }
 
@@ -72,14 +75,16 @@ function jsonWriter(): Writer {
 }
 
 /** Neighbouring lines that are unresolved for one reason are given as a range. */
-function textWriter(): Writer {
+function textWriter(unit: string): Writer {
   let range: (LineResult & { last: number }) | undefined;
   const flush = (): string => {
     if (!range) return '';
-    const { line, last, state, code, detail = '', errors } = range;
+    const { line, last, state, code, detail = '', errors, externalId } = range;
     const reason = errors?.map((error) => `${error.pointer} ${error.message}`).join('; ') ?? detail;
-    const lines = last > line ? `lines ${line} to ${last}` : `line ${line}`;
-    return `${lines}: ${state}, ${code}: ${printable(reason)}\n`;
+    const lines = last > line ? `${unit}s ${line} to ${last}` : `${unit} ${line}`;
+    const name =
+      externalId && last === line ? ` (externalId ${printable(externalId.slice(0, 128))})` : '';
+    return `${lines}: ${state}, ${code}: ${printable(reason)}${name}\n`;
   };
   return {
     problem(result) {

@@ -100,14 +100,14 @@ add(
 add(
   program,
   'import <file>',
-  'send a JSON Lines file of orders; rerun it to resume',
+  'send JSON Lines or a JSON array of orders; rerun it to resume',
   code.import,
   'run',
 )
   .requiredOption('--url <url>', 'the service, such as http://127.0.0.1:3000')
   .addHelpText(
     'after',
-    '\nThe API key comes from ORDER_ONCE_API_KEY. A line is {"idempotencyKey", "order"},\n' +
+    '\nThe API key comes from ORDER_ONCE_API_KEY. An entry is {"idempotencyKey", "order"},\n' +
       'or an order with an "externalId".',
   );
 

@@ -1,5 +1,6 @@
 import { DEFAULT_POLICY, type RetryPolicy } from './decide.js';
 import { isKey, KEY_RULE, memoryStore, toJson, type Intent, type IntentStore } from './intent.js';
+import type { Refusal } from './intent.js';
 import { retry } from './retry.js';
 import { sendBatch, sendOne, type Send } from './send-intents.js';
 import { exchange, NO_ANSWER, sleep, type Exchange, type Outgoing } from './transport.js';
@@ -87,18 +88,19 @@ export class OrderOnceClient {
         await this.begin('/orders', typeof order === 'string' ? order : toJson(order), key),
       );
     }
-    const bodies = new Map(intents.map(({ key, body }) => [key, body]));
-    const clash = intents.find(({ key, body }) => bodies.get(key) !== body);
+    const sending = intents.filter(({ edited }) => !edited);
+    const bodies = new Map(sending.map(({ key, body }) => [key, body]));
+    const clash = sending.find(({ key, body }) => bodies.get(key) !== body);
     if (clash) throw new Error(`The key "${clash.key}" is given twice, with other content`);
 
     // The later batches are saved first too. After a crash, or a batch that did not get through,
     // they are left to be resumed.
-    for (const intent of intents.slice(100)) {
+    for (const intent of sending.slice(100)) {
       intent.state = 'unresolved';
       await this.store.save({ ...intent });
     }
-    for (let from = 0; from < intents.length; from += 100) {
-      const batch = intents.slice(from, from + 100);
+    for (let from = 0; from < sending.length; from += 100) {
+      const batch = sending.slice(from, from + 100);
       await this.drive(batch, sendBatch);
       if (batch.some(({ state }) => state === 'unresolved')) break;
     }
@@ -112,7 +114,7 @@ export class OrderOnceClient {
 
   /** Carries on with the same key and the same bytes, on a new budget. */
   resume(intent: Intent): Promise<Intent> {
-    return this.run({ ...intent });
+    return this.run({ ...intent, edited: undefined });
   }
 
   /** Asks what became of an intent, without sending it. */
@@ -125,9 +127,8 @@ export class OrderOnceClient {
     return this.call({ path: `/operations/${operation}${query({ key })}` });
   }
 
-  getOrder(id: string): Promise<api.Order> {
-    if (!id.trim()) return Promise.reject(new TypeError('getOrder needs an id'));
-    return this.call({ path: `/orders/${encodeURIComponent(id)}` });
+  async getOrder(id: string): Promise<api.Order> {
+    return this.call({ path: pathOf(id, 'getOrder') });
   }
 
   async listOrders(filter: api.OrderFilter = {}): Promise<api.OrderPage> {
@@ -162,9 +163,7 @@ export class OrderOnceClient {
   }
 
   private async change(id: string, verb: string, body: object, key?: string): Promise<Intent> {
-    return this.run(
-      await this.begin(`/orders/${encodeURIComponent(id)}/${verb}`, toJson(body), key),
-    );
+    return this.run(await this.begin(`${pathOf(id, `${verb}Order`)}/${verb}`, toJson(body), key));
   }
 
   private async begin(
@@ -175,12 +174,13 @@ export class OrderOnceClient {
     if (!isKey(key)) throw new TypeError(`A key is ${KEY_RULE}`);
     const open = await this.store.load(key);
     if (open && (open.path !== path || open.body !== body)) {
-      throw new Error(`The key "${key}" has an open intent with other content; resume that first`);
+      return { ...open, state: 'unresolved', edited: true } as Intent;
     }
     return { key, path, body, state: 'pending', attempts: open?.attempts ?? 0 };
   }
 
   private async run(intent: Intent): Promise<Intent> {
+    if (intent.edited) return intent;
     await this.drive([intent], (open, send) => Promise.all(open.map((one) => sendOne(one, send))));
     return intent;
   }
@@ -208,7 +208,8 @@ export class OrderOnceClient {
       },
       observe: async (intent, { status, code, value, replayed, problem, failure }, state) => {
         if (code === 'TOKEN_EXPIRED') bearer = undefined;
-        Object.assign(intent, { state, status, receipt: value, replayed, problem, failure });
+        const why = state === 'rejected' ? (problem ?? foreignRefusal(status)) : problem;
+        Object.assign(intent, { state, status, receipt: value, replayed, problem: why, failure });
         if (state === 'unresolved') await this.store.save({ ...intent });
         await onChange?.({ ...intent });
         if (state === 'completed' || state === 'rejected') await this.store.remove(intent.key);
@@ -233,7 +234,17 @@ export class OrderOnceClient {
   }
 }
 
+function pathOf(id: string, method: string): string {
+  if (typeof id !== 'string' || !id.trim()) throw new TypeError(`${method} needs an order's id`);
+  return `/orders/${encodeURIComponent(id)}`;
+}
+
+function foreignRefusal(status: number): Refusal {
+  const detail = `Something other than the service, such as a proxy, answered HTTP ${status}.`;
+  return { status, title: `HTTP ${status}`, detail, code: 'NOT_FROM_SERVICE', requestId: '' };
+}
+
 function query(values: object): string {
-  const given = Object.entries(values).filter(([, value]) => value !== undefined);
+  const given = Object.entries(values).filter(([, value]) => value !== undefined && value !== null);
   return `?${new URLSearchParams(given).toString()}`;
 }

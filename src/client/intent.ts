@@ -1,24 +1,33 @@
-import type { ProblemDetails, Receipt } from '../api/types.js';
+import type { ProblemCode, ProblemDetails, Receipt } from '../api/types.js';
 
-/** One wish to create or change an order, from before its first attempt until it is settled. */
-export interface Intent {
+interface Sending {
   key: string;
   path: string;
   /** The bytes of every attempt. */
   body: string;
-  /** `unresolved` is not a failure: the order may exist. Resume the intent; never make a new one. */
-  state: 'pending' | 'completed' | 'rejected' | 'unresolved';
   attempts: number;
   /** The HTTP status of the last attempt; 0 if it got no answer. */
   status?: number;
-  receipt?: Receipt;
   /** Whether the receipt came from a saved result. */
   replayed?: boolean;
-  /** The service's last refusal. */
-  problem?: ProblemDetails;
   /** Why the last attempt got no answer, such as a timeout or a token callback that threw. */
   failure?: string;
+  /** You gave other content under this key while this was open. That was not sent; `body` was. */
+  edited?: true;
 }
+
+/** One wish to create or change an order, from before its first attempt until it is settled. */
+export type Intent = Sending &
+  (
+    | { state: 'completed'; receipt: Receipt; problem?: undefined }
+    | { state: 'rejected'; receipt?: undefined; problem: Refusal }
+    | { state: 'pending'; receipt?: undefined; problem?: ProblemDetails }
+    /** Not a failure: the order may exist. Resume the intent; never make a new one. */
+    | { state: 'unresolved'; receipt?: undefined; problem?: ProblemDetails }
+  );
+
+/** The service's problem, or one in its place if something else refused, such as a proxy. */
+export type Refusal = Omit<ProblemDetails, 'code'> & { code: ProblemCode | 'NOT_FROM_SERVICE' };
 
 export const KEY_PATTERN: RegExp = /^[\x20-\x7e]{1,255}$/;
 export const KEY_RULE: string = '1 to 255 printable ASCII characters';

@@ -9,6 +9,9 @@ export const INTEGER: Schema = { type: 'integer' };
 export const UUID: Schema = { type: 'string', format: 'uuid' };
 export const TIME: Schema = { type: 'string', format: 'date-time' };
 
+/** The page at /docs puts the id of its last order in the place of this. */
+export const LAST_ORDER = 'last-order';
+
 export const arrayOf = (items: Schema): Schema => ({ type: 'array', items });
 
 export const nullable = (schema: Schema): Schema => ({ ...schema, nullable: true });

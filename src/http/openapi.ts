@@ -1,7 +1,27 @@
 import type { INestApplication } from '@nestjs/common';
 import { DocumentBuilder, SwaggerModule, type OpenAPIObject } from '@nestjs/swagger';
 import { VERSION } from '../config/version.js';
-import { namedSchemas } from './api-docs.js';
+import { LAST_ORDER, namedSchemas } from './api-docs.js';
+
+const REMEMBER_ORDER = `{
+  const send = window.fetch;
+  let last = '${LAST_ORDER}';
+  window.fetch = async (url, options) => {
+    const response = await send(String(url).replace('/${LAST_ORDER}', '/' + last), options);
+    last = response.headers.get('Location')?.split('/').at(-1) ?? last;
+    return response;
+  };
+}`;
+
+// Swagger UI's tables and summaries keep their desktop columns at any width.
+const ON_A_PHONE = `@media (max-width: 640px) {
+  .swagger-ui .wrapper, .swagger-ui .table-container, .swagger-ui .responses-inner { padding: 0 8px; }
+  .swagger-ui .opblock-summary-path-description-wrapper { flex-wrap: wrap; }
+  .swagger-ui .opblock .opblock-summary-description { flex-basis: 100%; }
+  .swagger-ui .opblock-body :is(table, tbody, tr, td) { display: block; width: auto; max-width: none; }
+  .swagger-ui .opblock-body thead, .swagger-ui .opblock-body td.response-col_links { display: none; }
+  .swagger-ui .opblock-section-header { flex-wrap: wrap; }
+}`;
 
 /** Serves /openapi.json and /docs. The document is built when it is first asked for. */
 export function serveOpenApi(app: INestApplication): void {
@@ -33,6 +53,8 @@ export function serveOpenApi(app: INestApplication): void {
     raw: ['json'],
     customSiteTitle: 'order-once',
     // By default the page sends the document's address to a third party's validator.
-    swaggerOptions: { validatorUrl: null },
+    swaggerOptions: { validatorUrl: null, tryItOutEnabled: true },
+    customJsStr: REMEMBER_ORDER,
+    customCss: ON_A_PHONE,
   });
 }

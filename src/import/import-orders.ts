@@ -74,17 +74,19 @@ async function* inBatches(lines: AsyncIterable<RawLine>): AsyncGenerator<Batch> 
   if (batch.length > 0) yield batch;
 }
 
-function notSent({ line }: Item): LineResult {
+function notSent({ line, externalId }: Item): LineResult {
   return {
     line,
+    externalId,
     state: 'unresolved',
     code: 'NOT_SENT',
     detail: 'An earlier line did not get through.',
   };
 }
 
-function resultOf({ line }: Item, intent: Intent): LineResult {
-  const { state, status, replayed, problem, failure = 'not from the service' } = intent;
+function resultOf({ line, externalId }: Item, intent: Intent): LineResult {
+  const { state, status, replayed, failure = 'not from the service' } = intent;
+  const problem = intent.problem?.code === 'NOT_FROM_SERVICE' ? undefined : intent.problem;
   if (state === 'completed')
     return { line, state: status === 201 && !replayed ? 'created' : 'existing' };
   // An earlier run may have sent this line, so only the service's verdict on it is a rejection.
@@ -93,6 +95,7 @@ function resultOf({ line }: Item, intent: Intent): LineResult {
   const conflict = `It conflicts with order ${orderId}. Under a new id it would be a second order.`;
   return {
     line,
+    externalId,
     state: state === 'rejected' && judged ? 'rejected' : 'unresolved',
     code: problem?.code ?? (status ? `HTTP_${status}` : 'NO_ANSWER'),
     detail: orderId ? conflict : (problem?.detail ?? `No usable answer (${failure}); check --url.`),

@@ -15,6 +15,7 @@ export interface Item {
 
 export interface LineResult {
   line: number;
+  externalId?: string | undefined;
   state: 'created' | 'existing' | 'rejected' | 'unresolved';
   code?: string;
   detail?: string;
@@ -29,24 +30,26 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** An item to send, a rejection, or nothing for a blank line. The order itself is the service's to judge. */
 export function parseLine({ number: line, bytes }: RawLine): Item | LineResult | undefined {
+  let externalId: string | undefined;
   const reject = (code: ProblemCode, detail: string): LineResult => ({
     line,
+    externalId,
     state: 'rejected',
     code,
     detail,
   });
-  if (!bytes) return reject('PAYLOAD_TOO_LARGE', 'The line is longer than 2 MiB.');
+  if (!bytes) return reject('PAYLOAD_TOO_LARGE', 'The order is larger than 2 MiB.');
   try {
     const text = utf8.decode(bytes).trim();
     if (!text) return undefined;
     const json: unknown = JSON.parse(text);
-    if (!isObject(json)) return reject('VALIDATION_FAILED', 'A line must be one JSON object.');
+    if (!isObject(json)) return reject('VALIDATION_FAILED', 'An order must be one JSON object.');
 
+    externalId = externalIdOf(isObject(json['order']) ? json['order'] : json);
     const repeated = repeatedName(text, json);
     if (repeated) return reject('VALIDATION_FAILED', `${repeated} occurs twice.`);
 
     if (!('order' in json || 'idempotencyKey' in json)) {
-      const externalId = externalIdOf(json);
       if (externalId) return { line, key: deriveKey(externalId), order: text, externalId };
       const detail = 'The order needs an externalId, or the form {"idempotencyKey", "order"}.';
       return reject('IDEMPOTENCY_KEY_REQUIRED', detail);
@@ -58,7 +61,7 @@ export function parseLine({ number: line, bytes }: RawLine): Item | LineResult |
         'The line must have "idempotencyKey", "order" and no more.',
       );
     }
-    if (isKey(key)) return { line, key, order: toJson(order), externalId: externalIdOf(order) };
+    if (isKey(key)) return { line, key, order: toJson(order), externalId };
     const code = key === undefined ? 'IDEMPOTENCY_KEY_REQUIRED' : 'IDEMPOTENCY_KEY_INVALID';
     return reject(code, `"idempotencyKey" must be ${KEY_RULE}.`);
   } catch (error) {
@@ -71,7 +74,7 @@ export function parseLine({ number: line, bytes }: RawLine): Item | LineResult |
     const detail =
       error instanceof TypeError
         ? 'The line is not UTF-8; save the file as UTF-8.'
-        : 'The line is not valid JSON; each order must be whole on a line of its own.';
+        : 'This is not valid JSON, or not a whole order.';
     return reject('MALFORMED_REQUEST', detail);
   }
 }

@@ -1,8 +1,8 @@
 /** A little over the service's limit on an order, for the envelope around it. */
-const MAX_LINE_BYTES = 2 * 2 ** 20 + 1024;
+export const MAX_LINE_BYTES: number = 2 * 2 ** 20 + 1024;
 
 export interface RawLine {
-  /** Counted from 1. */
+  /** Counted from 1: its line, or its place in an array. */
   number: number;
   /** Absent if the line is too long to be an order. */
   bytes: Buffer | undefined;

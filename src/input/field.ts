@@ -8,6 +8,7 @@ export type InputClass<T extends object = object> = new () => T;
 export interface FieldOptions {
   required?: boolean;
   description?: string;
+  example?: string;
 }
 
 /** Where a nested object sits in the input, and where its errors go. */
@@ -66,7 +67,7 @@ export function rulesOf(type: object): ReadonlyMap<string, Rule> {
 
 /** States a field once, for normalisation, for class-validator and for OpenAPI. */
 export function Field(rule: Rule, options: FieldOptions = {}): PropertyDecorator {
-  const { required = false, description } = options;
+  const { required = false, ...documented } = options;
   return applyDecorators(
     ...(required ? [IsDefined({ message: 'is required, and must not be empty' })] : []),
     ValidateBy({
@@ -77,6 +78,6 @@ export function Field(rule: Rule, options: FieldOptions = {}): PropertyDecorator
         defaultMessage: (failed) => rule.fault(failed?.value) ?? '',
       },
     }),
-    ApiProperty({ ...rule.schema, required, description } as ApiPropertyOptions),
+    ApiProperty({ ...rule.schema, required, ...documented } as ApiPropertyOptions),
   );
 }

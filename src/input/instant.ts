@@ -1,7 +1,9 @@
-import { isRFC3339 } from 'class-validator';
+import { Temporal } from 'temporal-polyfill';
 import type { Rule } from './field.js';
 
-/** An RFC 3339 time with an offset, as UTC to the millisecond. */
+const MAX_LENGTH = 200;
+
+/** An ISO 8601 time with an offset, as UTC to the millisecond. */
 export const instant: Rule = {
   schema: { type: 'string', format: 'date-time' },
   normalise: (value) => toUtc(value) ?? value,
@@ -11,19 +13,33 @@ export const instant: Rule = {
       : 'must be a real date and time from 1900 to 9999 with an offset, such as 2027-01-02T09:15:00Z',
 };
 
-/** In a query, an offset's `+` that was typed without escaping arrives as a space. */
+// In a query, an offset's `+` that was typed without escaping arrives as a space.
+const LOST_PLUS = /^(\s*\S+[T ]\d\d:?\d\d[\d:.,]*) {1,2}(?=\d\d)/i;
+
 export const instantInQuery: Rule = {
   ...instant,
-  normalise: (value) => toUtc(String(value).replace(/(?<=\d) (?=\d\d:\d\d$)/, '+')) ?? value,
+  normalise: (value) =>
+    toUtc(String(value).slice(0, MAX_LENGTH).replace(LOST_PLUS, '$1+')) ?? value,
 };
 
 function toUtc(value: unknown): string | undefined {
   if (typeof value !== 'string') return undefined;
-  const text = value.trim().toUpperCase().replace(' ', 'T');
-  if (!isRFC3339(text)) return undefined;
-  // Date turns 30 February into 2 March rather than refuse it.
-  if (new Date(text.slice(0, 10)).getUTCDate() !== Number(text.slice(8, 10))) return undefined;
-  const time = new Date(text.replace(/(\.\d{3})\d+/, '$1'));
-  const year = time.getUTCFullYear();
-  return year >= 1900 && year <= 9999 ? time.toISOString() : undefined;
+  const short = value.trim().replace(/([.,]\d{3})\d+/, '$1');
+  if (short.length > MAX_LENGTH) return undefined;
+  // What ISO 8601 has no place for: a space or "UTC" before the offset, and a zone's name after it.
+  const text = short
+    .replace(/(?<=\d) ?(?:UTC|GMT)$/i, 'Z')
+    .replace(
+      /(?<=\d) ?(?:UTC|GMT)?(Z|[+-]\d\d(?::?\d\d)?)(?: ?(?:\[.*\]|\(.*\))| [a-z][\w/+-]*)?$/i,
+      '$1',
+    );
+  // Temporal would read a leap second as the second before it.
+  if (/:\d\d:60/.test(text)) return undefined;
+  try {
+    const time = new Date(Temporal.Instant.from(text).epochMilliseconds);
+    const year = time.getUTCFullYear();
+    return year >= 1900 && year <= 9999 ? time.toISOString() : undefined;
+  } catch {
+    return undefined;
+  }
 }

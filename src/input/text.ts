@@ -1,5 +1,5 @@
 import { pointerTo } from '../problems/problem.js';
-import { hasSafePrecision } from './decimal.js';
+import { withoutNoise } from './decimal.js';
 import type { Rule } from './field.js';
 import { isObject } from './is-object.js';
 
@@ -27,22 +27,27 @@ export function identifier(max: number): Rule {
   return {
     schema: { oneOf: [rule.schema, { type: 'integer' }] },
     normalise: (value, place) =>
-      Number.isSafeInteger(value) && hasSafePrecision(value as number)
-        ? String(value)
-        : rule.normalise(value, place),
+      Number.isSafeInteger(value) ? String(value) : rule.normalise(value, place),
     fault: (value) => {
-      if (typeof value === 'number') return 'must be a string, or an integer of up to 15 digits';
+      if (typeof value === 'number')
+        return `must be a string, or an integer up to ${Number.MAX_SAFE_INTEGER}; a JSON number loses digits beyond that`;
       return value === '' ? 'must not be blank; leave it out if there is none' : rule.fault(value);
     },
   };
 }
 
-/** A code from a standard list, in any letter case. */
-export function code(isKnown: (code: string) => boolean, expected: string): Rule {
+/** A code from a standard list, in any letter case. `aliases` are what people write for some. */
+export function code(
+  isKnown: (code: string) => boolean,
+  expected: string,
+  aliases: Record<string, string> = {},
+): Rule {
+  const spell = (letters: string): string =>
+    aliases[letters.toUpperCase()] ?? letters.toUpperCase();
   return {
     schema: { type: 'string' },
     normalise: (value) =>
-      typeof value === 'string' ? value.trim().replace(/^[a-z]+$/i, (c) => c.toUpperCase()) : value,
+      typeof value === 'string' ? value.trim().replace(/^[a-z]+$/i, spell) : value,
     fault: (value) =>
       typeof value === 'string' && /^[A-Z]+$/.test(value) && isKnown(value)
         ? undefined
@@ -59,27 +64,46 @@ export function oneOf(choices: readonly string[]): Rule {
   };
 }
 
-/** Names and string values, kept exactly as sent. */
+/** Names and values as text. A string is kept exactly as sent, and `null` is no entry. */
 export function metadata(maxEntries: number): Rule {
-  const values = { type: 'string', maxLength: 500 };
+  const values = {
+    oneOf: [{ type: 'string', maxLength: 500 }, { type: 'number' }, { type: 'boolean' }],
+  };
   const entryFault = (name: string, value: unknown): string | undefined => {
     const nameFault = textFault(name, 64);
-    return nameFault ? `has a name that ${nameFault}` : textFault(value, values.maxLength);
+    if (nameFault) return `has a name that ${nameFault}`;
+    if (typeof value === 'number') return 'has more digits than a JSON number keeps; send a string';
+    return typeof value === 'object'
+      ? 'must be a string, a number or a boolean'
+      : textFault(value, 500);
   };
-  const fits = (value: unknown): value is Record<string, unknown> =>
+  const fits = (value: unknown): boolean =>
     isObject(value) && Object.keys(value).length <= maxEntries;
   return {
     schema: { type: 'object', maxProperties: maxEntries, additionalProperties: values },
     normalise: (value, place) => {
-      for (const [name, entry] of fits(value) ? Object.entries(value) : []) {
+      if (!isObject(value)) return value;
+      const given = Object.entries(value).filter(([, entry]) => entry !== null);
+      if (given.length > maxEntries) return value;
+      const entries = given.map(([name, entry]) => [name, asText(entry)] as const);
+      for (const [name, entry] of entries) {
         const message = entryFault(name, entry);
         if (message) place.errors.push({ pointer: pointerTo(place.pointer, name), message });
       }
-      return value;
+      return entries.length > 0 ? Object.fromEntries(entries) : undefined;
     },
     fault: (value) =>
       fits(value) ? undefined : `must be an object of at most ${maxEntries} entries`,
   };
+}
+
+/** The text of a boolean, or of a number that is known to have all its digits. */
+function asText(value: unknown): unknown {
+  if (typeof value === 'boolean' || Number.isSafeInteger(value)) return String(value);
+  if (typeof value !== 'number' || Number.isInteger(value)) return value;
+  // No limit of decimals tells noise from digits here. Noise comes after a run of zeros or nines.
+  const plain = withoutNoise(value);
+  return Number(plain) === value || Number(plain) === Number(value.toPrecision(12)) ? plain : value;
 }
 
 function textFault(value: unknown, max: number): string | undefined {

@@ -3,18 +3,20 @@ import { parseItem } from 'structured-headers';
 import { IdempotencyError } from '../core/errors.js';
 import { checkKey } from '../core/key.js';
 
-/** Fastify keeps Node's request in `raw`. */
-type Request = Pick<IncomingMessage, 'headers'> &
-  Partial<Pick<IncomingMessage, 'headersDistinct'>> & { raw?: Request };
+const REPEATED = /^(.+)(,\1)+$/;
 
 /** The header holds the key bare, or as an RFC 9651 string. */
-export function keyOfRequest(request: Request): string {
-  const header = request.headers['idempotency-key'] as string | undefined;
-  // Node joins repeated headers with a comma, which would pass for one new key.
-  const each =
-    header?.includes(',') && (request.raw ?? request).headersDistinct?.['idempotency-key'];
-  if (each && each.length > 1) throw invalid('Send one Idempotency-Key header, not several.');
-  return checkKey(header?.startsWith('"') ? unquote(header) : header);
+export function keyOfRequest({ headers }: Pick<IncomingMessage, 'headers'>): string {
+  const header = headers['idempotency-key'] as string | undefined;
+  if (header?.startsWith('"')) return checkKey(unquote(header));
+  const key = checkKey(header);
+  // Node and proxies join repeated headers with a comma, which would pass for one new key.
+  if (key.includes(',') && (key.includes(', ') || REPEATED.test(key))) {
+    throw invalid(
+      'This looks like several Idempotency-Key headers. Send one, in double quotes if it has a comma.',
+    );
+  }
+  return key;
 }
 
 function unquote(header: string): unknown {

@@ -21,6 +21,9 @@ export interface ServiceOperation extends Partial<Operation>, RouteOptions {
 
 export type SetOperation<Command> = Omit<ServiceOperation, 'handle'> & Operation<Command>;
 
+/** One will do for all, since a key's scope is its operation. */
+export const EXAMPLE_KEY = 'shop:100234';
+
 /** Every operation that has a route, by name. */
 export const operations: Map<string, ServiceOperation> = new Map();
 
@@ -47,7 +50,7 @@ export function Runs(operation: ServiceOperation): MethodDecorator {
       name: 'Idempotency-Key',
       required: true,
       description: 'One per intent: 1 to 255 printable ASCII characters, bare or in double quotes.',
-      schema: { type: 'string', example: 'shop:100234' },
+      schema: { type: 'string', example: EXAMPLE_KEY },
     }),
     ApiHeader({
       name: 'Idempotency-Attempt',

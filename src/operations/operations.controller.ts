@@ -8,10 +8,10 @@ import { Idempotency } from '../core/idempotency.js';
 import { lookUp, type KeyState } from '../core/look-up.js';
 import { Problem } from '../problems/problem.js';
 import { authorise, CurrentCaller, Requires, type Caller } from '../tenants/access.js';
-import { operations } from './operation.js';
+import { EXAMPLE_KEY, operations } from './operation.js';
 
 class KeyQuery {
-  @Field(idempotencyKey, { required: true }) key!: string;
+  @Field(idempotencyKey, { required: true, example: EXAMPLE_KEY }) key!: string;
 }
 
 const KEY_STATE = objectOf(

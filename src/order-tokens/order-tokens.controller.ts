@@ -31,7 +31,14 @@ export class OrderTokensController {
   @ApiOperation({ summary: 'Let a browser send one order under one key' })
   @ApiBody({
     type: TokenInput,
-    examples: { token: { value: { idempotencyKey: 'shop:100234', order: EXAMPLE_ORDER } } },
+    examples: {
+      token: {
+        value: {
+          idempotencyKey: 'shop:100236',
+          order: { ...EXAMPLE_ORDER, externalId: 'shop-100236' },
+        },
+      },
+    },
   })
   @ApiJson(201, 'A bearer token for POST /orders.', objectOf({ token: STRING, expiresAt: TIME }))
   createOrderToken(@CurrentCaller() caller: Caller, @Body() input: TokenInput): OrderToken {

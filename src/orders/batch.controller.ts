@@ -11,7 +11,11 @@ import { Batch } from './batch.js';
 import { CREATE_ORDER } from './create-order.js';
 import { BATCH_RESULTS, EXAMPLE_ORDER } from './order.schemas.js';
 
-const EXAMPLE = { items: [{ idempotencyKey: 'shop:100234', order: EXAMPLE_ORDER }] };
+const EXAMPLE = {
+  items: [
+    { idempotencyKey: 'shop:100235', order: { ...EXAMPLE_ORDER, externalId: 'shop-100235' } },
+  ],
+};
 
 @ApiTags('Orders')
 @Controller('orders/batch')

@@ -21,10 +21,28 @@ import { MINOR_UNITS } from './currency.js';
 export const AMOUNT_DIGITS = 15;
 
 const required = { required: true };
-// No currency has more than four decimals. Pricing holds an amount to its own currency's.
-const amount = { whole: AMOUNT_DIGITS, fraction: 4, least: 'zero' } as const;
-const currency = code((c) => MINOR_UNITS.has(c), 'an ISO 4217 currency that has minor units');
-const country = code((c) => c === 'XK' || isISO31661Alpha2(c), 'an ISO 3166-1 alpha-2 code');
+// Pricing holds an amount to the decimals of its currency.
+const amount = { whole: AMOUNT_DIGITS, least: 'zero' } as const;
+const currency = code(
+  (c) => MINOR_UNITS.has(c),
+  'a current ISO 4217 currency that has minor units',
+);
+// Kosovo, Ascension Island and Tristan da Cunha, which shops offer and the standard does not assign.
+const UNLISTED = ['XK', 'AC', 'TA'];
+const country = code(
+  (c) => UNLISTED.includes(c) || isISO31661Alpha2(c),
+  'an ISO 3166-1 alpha-2 code, such as GB',
+  { UK: 'GB' },
+);
+const price = decimal({
+  whole: 12,
+  fraction: 6,
+  least: 'zero',
+  advice: {
+    negative: "; send a coupon as a line's discount, or as an adjustment of type discount",
+    decimals: ", and the line's total is rounded to its currency",
+  },
+});
 const version = integer(1, 1_000_000_000);
 const RATE = { description: 'Per cent, from 0 to 100. It is kept, and used in no calculation.' };
 
@@ -36,7 +54,7 @@ export class LineInput implements Line {
   @Field(text(500)) name?: string;
   @Field(decimal({ whole: 12, fraction: 6, least: 'above zero' }), required) quantity!: string;
   @Field(text(16)) unit?: string;
-  @Field(decimal({ whole: 12, fraction: 6, least: 'zero' }), required) unitPrice!: string;
+  @Field(price, required) unitPrice!: string;
   @Field(decimal({ ...amount, defaultsToZero: true })) discount?: string;
   @Field(perCent, RATE) taxRate?: string;
   @Field(decimal(amount)) tax?: string;

@@ -3,7 +3,7 @@ import { ApiBody, ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
 import type { Order, OrderPage, PricedOrder } from '../api/types.js';
 import { Database } from '../core/postgres/database.js';
 import { Budget, ORDINARY_BYTES } from '../http/budget.js';
-import { ApiJson } from '../http/api-docs.js';
+import { ApiJson, LAST_ORDER } from '../http/api-docs.js';
 import type { Intent } from '../core/operation.js';
 import { CurrentKey } from '../nest/idempotent.decorator.js';
 import { Runs, SUCCESS_HEADERS } from '../operations/operation.js';
@@ -19,8 +19,14 @@ import { EXAMPLE_ORDER, ORDER, ORDER_PAGE, RECEIPT } from './order.schemas.js';
 import { loadOrders, orderIdOf, sizeOfOrder } from './read-orders.js';
 import { bytesOf } from './page.js';
 
+const ID = {
+  name: 'id',
+  type: String,
+  example: LAST_ORDER,
+  description: "The order's id. On /docs, the example stands for the last order made there.",
+};
 const EXAMPLE_AMENDMENT = { expectedVersion: 1, order: { ...EXAMPLE_ORDER, note: 'Ring twice' } };
-const EXAMPLE_WORD = { version: 1, outcome: 'accepted', reference: 'SO-5001' };
+const EXAMPLE_WORD = { version: 2, outcome: 'accepted', reference: 'SO-5001' };
 
 @ApiTags('Orders')
 @Controller('orders')
@@ -46,6 +52,7 @@ export class OrdersController {
   }
 
   @Post(':id/amend')
+  @ApiParam(ID)
   @Runs(AMEND_ORDER)
   @ApiOperation({ summary: "Replace an order's content with its next version" })
   @ApiBody({ type: AmendInput, examples: { amendment: { value: EXAMPLE_AMENDMENT } } })
@@ -55,6 +62,7 @@ export class OrdersController {
   }
 
   @Post(':id/acknowledge')
+  @ApiParam(ID)
   @Runs(ACKNOWLEDGE_ORDER)
   @ApiOperation({ summary: "Record the ERP's word on one version of an order" })
   @ApiBody({ type: AcknowledgeInput, examples: { word: { value: EXAMPLE_WORD } } })
@@ -64,16 +72,21 @@ export class OrdersController {
   }
 
   @Post(':id/cancel')
+  @ApiParam(ID)
   @Runs(CANCEL_ORDER)
   @ApiOperation({ summary: 'Cancel an order' })
-  @ApiParam({ name: 'id', type: String })
-  @ApiBody({ type: CancelInput, required: false })
+  @ApiBody({
+    type: CancelInput,
+    required: false,
+    examples: { reason: { value: { reason: 'Ordered by mistake' } } },
+  })
   @ApiJson(200, 'The order is cancelled.', RECEIPT, SUCCESS_HEADERS)
   cancelOrder(@Param('id') id: string, @Body() input: CancelInput): Intent<Cancellation> {
     return intentToCancel(id, input);
   }
 
   @Get(':id')
+  @ApiParam(ID)
   @Requires('orders:read', ['NOT_FOUND'])
   @ApiOperation({ summary: 'Read an order as it is now' })
   @ApiJson(200, 'The order.', ORDER)

@@ -23,7 +23,7 @@ export function priceOrder(
   const amount = (value: string | undefined, pointer: string): Big => {
     if (value === undefined) return ZERO;
     if ((value.split('.')[1]?.length ?? 0) > decimals) {
-      refuse(pointer, `must have at most ${decimals} decimals in ${order.currency}`);
+      refuse(pointer, `must have at most ${decimals} decimals in ${order.currency}; round it`);
     }
     return Big(value);
   };

@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import type { ProblemDetails } from '../api/types.js';
+import type { ProblemCode, ProblemDetails } from '../api/types.js';
 import { IdempotencyError } from '../core/errors.js';
 
 /** Every code that a caller can meet: its status, and what the caller does about it. */
@@ -30,9 +30,9 @@ export const PROBLEMS = {
     advice: 'The outcome is unknown. Retry with the same key.',
     retryAfter: 1,
   },
-} as const;
+} as const satisfies Record<ProblemCode, object>;
 
-export type ProblemCode = keyof typeof PROBLEMS;
+export type { ProblemCode };
 
 export interface FieldError {
   /** A JSON Pointer into the body, or into the query read as an object. */

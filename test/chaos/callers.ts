@@ -18,6 +18,8 @@ export interface History {
   outcomes: Map<string, number>;
   /** The event ids that each reader saw. */
   readers: { tenant: number; seen: string[] }[];
+  /** How far the slowest had got when the last intent was settled. */
+  readBeforeTheEnd?: number;
 }
 
 const dispatcher = new Agent();
@@ -34,7 +36,7 @@ export function startCallers(
   const anyOf = <T>(items: T[]) => items[Math.floor(random() * items.length)];
   const note = (outcome: string) =>
     history.outcomes.set(outcome, (history.outcomes.get(outcome) ?? 0) + 1);
-  let [making, reading, giveUpAt] = [true, true, Infinity];
+  let [making, reading, giveUpAt, grace] = [true, true, Infinity, 0];
 
   /** One attempt, on any instance. It gives a success, and notes every other outcome. */
   async function attempt(tenant: number, path: string, body?: object, key?: string) {
@@ -165,9 +167,11 @@ export function startCallers(
     history.readers.push({ tenant, seen });
     for (let cursor = '', done = false; !done && Date.now() < giveUpAt;) {
       const lastPass = !reading;
-      const answer = await attempt(tenant, `/events?limit=500&cursor=${cursor}`);
+      const answer = await attempt(tenant, `/events?limit=1000&cursor=${cursor}`);
       const page = answer && JSON.parse(answer.body);
       if (page) [cursor, done] = [page.cursor, lastPass && !page.hasMore];
+      // After a long run the readers are far behind. They are stuck only if they get no further.
+      if (page?.hasMore && lastPass) giveUpAt = Date.now() + grace;
       seen.push(...(page ? page.events.map(({ id }) => id) : []));
       if (!page?.hasMore) await sleep(200);
     }
@@ -181,7 +185,8 @@ export function startCallers(
     [making, giveUpAt] = [false, Date.now() + graceMs];
     await Promise.all(callers);
     while (followUps.size > 0) await Promise.all(followUps);
-    [reading, giveUpAt] = [false, Date.now() + graceMs];
+    [reading, giveUpAt, grace] = [false, Date.now() + graceMs, graceMs];
+    history.readBeforeTheEnd = Math.min(...history.readers.map(({ seen }) => seen.length));
     await Promise.all(readers);
     await dispatcher.close();
   }

@@ -122,6 +122,7 @@ try {
     ...Object.fromEntries(
       [...history.outcomes].map(([name, count]) => [`attempts: ${name}`, count]),
     ),
+    'events read by the end, and after': `${history.readBeforeTheEnd} ${Math.min(...history.readers.map(({ seen }) => seen.length))}`,
     'MiB, peak of any instance': Math.round(Math.max(...memory.flatMap(({ each }) => each))),
     'MiB by quarter, first instance': [0, 1, 2, 3].map(quarter).join(' '),
     ...findings,

@@ -194,11 +194,9 @@ export function contractSuite(
     const { send, body } = await begin();
     const replayed = async (key: string) =>
       (await send(instances.usual, body, key)).get('Idempotent-Replayed');
-    expect([
-      await replayed('a"b, c'),
-      await replayed('"a\\"b, c"'),
-      await replayed('A"b, c'),
-    ]).toEqual([undefined, 'true', undefined]);
+    expect([await replayed('a"b,c'), await replayed('"a\\"b,c"'), await replayed('A"b,c')]).toEqual(
+      [undefined, 'true', undefined],
+    );
   });
 
   test('a missing or malformed key is refused', async () => {
@@ -206,12 +204,25 @@ export function contractSuite(
     expect(outcome(await shop.at(instances.usual).post(path, body))).toBe(
       '400 IDEMPOTENCY_KEY_REQUIRED',
     );
-    for (const key of ['', '""', '"open', 'x'.repeat(256), 'clé', 'a\tb', ['a', 'b']]) {
+    for (const key of [
+      '',
+      '""',
+      '"open',
+      'x'.repeat(256),
+      'clé',
+      'a\tb',
+      ['a', 'b'],
+      ['a', ''],
+      'k, k',
+      'k,k',
+      'a,b,a,b',
+      '"k", "k"',
+    ]) {
       expect(outcome(await send(instances.usual, body, key as string))).toBe(
         '400 IDEMPOTENCY_KEY_INVALID',
       );
     }
     expect(await effects()).toBe(0);
-    expect((await send(instances.usual, body, 'x'.repeat(255))).status).toBe(status);
+    expect((await send(instances.usual, body, `"${'x, '.repeat(85)}"`)).status).toBe(status);
   });
 }

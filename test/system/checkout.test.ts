@@ -1,47 +1,42 @@
 import getPort from 'get-port';
-import { existsSync } from 'node:fs';
-import { delimiter, join, resolve } from 'node:path';
-import {
-  chromium,
-  type Browser,
-  type BrowserContext,
-  type Page,
-  type Route,
-} from 'playwright-core';
+import { resolve } from 'node:path';
+import type { Browser, BrowserContext, Page, Route } from 'playwright-core';
+import { launchBrowser, screenshot, SIZES } from '../support/browser.js';
 import { eventually, launch } from '../support/processes.js';
 import { useStack } from '../support/stack.js';
 
-const ports = await Promise.all(Array.from({ length: 12 }, () => getPort()));
-const stack = useStack({ CORS_ORIGINS: ports.map((port) => `http://127.0.0.1:${port}`).join() });
+const port = await getPort();
+const stack = useStack({ CORS_ORIGINS: `http://127.0.0.1:${port}` });
 let browser: Browser;
 let context: BrowserContext;
+let size: { viewport: { width: number; height: number }; hasTouch?: boolean };
+let stopShop: () => Promise<unknown>;
 
 beforeAll(async () => {
-  const candidates = process.env.PATH!.split(delimiter).map((folder) => join(folder, 'chromium'));
-  const executablePath = process.env.CHROMIUM ?? candidates.find((path) => existsSync(path));
-  if (!executablePath) throw new Error('Install Chromium, or set CHROMIUM to its path');
-  browser = await chromium.launch({ executablePath, args: ['--disable-quic', '--disable-gpu'] });
+  browser = await launchBrowser();
 });
-afterEach(() => context.close());
+afterEach(() => Promise.all([context.close(), stopShop()]));
 afterAll(() => browser.close());
 
-/** The example's shop, on an origin of its own, with its form filled in. */
-async function visit(options = {}, width = 720) {
+/** The example's shop, in a browser with nothing stored. */
+async function visit(options = {}) {
   const shop = stack.shop();
   const settings = {
-    port: ports.pop(),
+    port,
     apiKey: shop.apiKey,
     serviceUrl: stack.service.url,
     ...options,
   };
   const script = `await (await import('${resolve('examples/checkout/server.js')}')).startShop(${JSON.stringify(settings)}); console.log('up')`;
-  const { output } = launch(['--input-type=module', '--eval', script], {});
+  const { output, kill } = launch(['--input-type=module', '--eval', script], {});
+  stopShop = kill;
   await eventually(() => output.stdout);
-  context = await browser.newContext({ viewport: { width, height: 760 } });
-  const openTab = async (name = 'Test Buyer') => {
+  context = await browser.newContext(size);
+  const url = `http://127.0.0.1:${settings.port}`;
+  const openTab = async (name?: string, path = '/') => {
     const page = await context.newPage();
-    await page.goto(`http://127.0.0.1:${settings.port}`);
-    await page.getByLabel('Name').fill(name);
+    await page.goto(url + path);
+    await fillIn(page, name);
     return page;
   };
   /** The page confirms the newest order, and there are `count` in all. */
@@ -51,14 +46,46 @@ async function visit(options = {}, width = 720) {
     expect(orders).toHaveLength(count);
     expect(await page.getByRole('status').textContent()).toContain(`Order ${orders[0].id}, £18.70`);
   };
-  return { shop, openTab, expectConfirmed };
+  return { shop, openTab, expectConfirmed, url };
 }
 
 const see = (page: Page, name: string) => page.getByRole('heading', { name }).waitFor();
 const button = (page: Page, name = 'Place order') => page.getByRole('button', { name });
-const screenshot = async (page: Page, name: string) =>
-  process.env.SCREENSHOTS &&
-  page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true });
+
+async function fillIn(page: Page, name = 'Test Buyer') {
+  const details = {
+    Name: name,
+    Email: 'buyer@example.com',
+    Address: '1 Example Road',
+    City: 'Leeds',
+  };
+  for (const [label, value] of Object.entries(details)) await page.getByLabel(label).fill(value);
+}
+
+/** Presses a button, and at once where the button `next` comes to be, as a hasty finger would. */
+async function twice(page: Page, name: string, next = 'Buy this cart again') {
+  await button(page, name).click({ trial: true });
+  for (const each of [name, next]) {
+    const { x, y } = (await page.locator('button:visible', { hasText: each }).boundingBox())!;
+    await (size.hasTouch ? page.touchscreen.tap(x + 9, y + 9) : page.mouse.click(x + 9, y + 9));
+  }
+}
+
+/** A proxy answers the next order in the service's place, having passed it on or not. */
+const answerInstead = (status: number, more: object, arrives = true) =>
+  context.route(
+    '**/orders',
+    async (route) => {
+      if (arrives) await route.fetch();
+      const headers = {
+        'access-control-allow-origin': '*',
+        'access-control-expose-headers': '*',
+        ...more,
+      };
+      await route.fulfill({ status, headers, body: '' });
+    },
+    { times: 1 },
+  );
 
 /** Requests reach the service and their answers do not come back, until the returned function is called. */
 async function loseAnswers() {
@@ -66,114 +93,260 @@ async function loseAnswers() {
   return () => context.unrouteAll({ behavior: 'ignoreErrors' });
 }
 
-test('a double click makes one order, and buying again on purpose makes a second', async () => {
-  const { openTab, expectConfirmed } = await visit();
-  const page = await openTab();
-  await button(page).dblclick();
-  await expectConfirmed(page);
-
-  await button(page, 'Buy this cart again').click();
-  // Both clicks land before the page can react to the first.
-  await button(page).waitFor();
-  await button(page).evaluate((element: HTMLElement) => [element.click(), element.click()]);
-  await expectConfirmed(page, 2);
-});
-
-test('a lost response shows as awaiting confirmation, and the retry finds the order', async () => {
-  const { openTab, expectConfirmed } = await visit();
-  const page = await openTab();
-  await page.getByLabel('Email').fill('buyer@example.com');
-  await page.getByLabel('Address').fill('1 Example Road');
-  await page.getByLabel('City').fill('Leeds');
-  await page.getByLabel('Lose the next response').check();
-  await button(page).click();
-  await see(page, 'Awaiting confirmation');
-  await screenshot(page, 'awaiting');
-  await expectConfirmed(page);
-  expect(await page.getByRole('status').textContent()).toContain('The retry found the order');
-  await screenshot(page, 'checkout');
-});
-
-test('a reload while the outcome is unknown carries on with the same order', async () => {
-  const { shop, openTab, expectConfirmed } = await visit();
-  const [page, restore] = [await openTab(), await loseAnswers()];
-  await button(page).click();
-  await see(page, 'Awaiting confirmation');
-  expect(await shop.count('orders')).toBe(1);
-  await page.reload();
-  await see(page, 'Awaiting confirmation');
-  await restore();
-  await expectConfirmed(page);
-});
-
-test('two tabs that send at once make one order, and both confirm it', async () => {
-  const { openTab, expectConfirmed } = await visit();
-  const tabs = [await openTab('One Buyer'), await openTab('Other Buyer')];
-  await Promise.all(
-    tabs.map((tab) =>
-      tab.locator('form').evaluate((form: HTMLFormElement) => form.requestSubmit()),
-    ),
-  );
-  for (const tab of tabs) await expectConfirmed(tab);
-});
-
-test('going offline and back makes one order', async () => {
-  const { shop, openTab, expectConfirmed } = await visit();
-  const page = await openTab();
-  await context.setOffline(true);
-  await button(page).click();
-  await see(page, 'Awaiting confirmation');
-  expect(await shop.count('orders')).toBe(0);
-  await context.setOffline(false);
-  await expectConfirmed(page);
-});
-
-test('a token that expires after the commit is renewed, under the same key', async () => {
-  const { shop, openTab, expectConfirmed } = await visit({ tokenSeconds: 2 });
-  const page = await openTab();
-  const loseOnceExpired = async (route: Route) => {
-    await eventually(async () => (await route.fetch()).status() === 401);
-    await route.abort();
-  };
-  await context.route('**/orders', loseOnceExpired, { times: 1 });
-  const refused = page.waitForResponse((response) => response.status() === 401);
-  await button(page).click();
-  await refused;
-  expect(await shop.count('orders')).toBe(1);
-  await expectConfirmed(page);
-});
-
-test('when the retries run out the order is unresolved, and can be checked again', async () => {
-  const { openTab, expectConfirmed } = await visit({}, 360);
-  const page = await openTab();
-  await context.route('**/orders', async (route) => {
-    const headers = { ...(await route.fetch()).headers(), 'retry-after': '60' };
-    await route.fulfill({ status: 504, headers, body: '' });
+describe.each(SIZES)('on a %s', (_name, options) => {
+  beforeAll(() => {
+    size = options;
   });
-  await button(page).click();
-  await see(page, 'Not confirmed yet');
-  await screenshot(page, 'unresolved');
-  await context.unrouteAll();
-  await button(page, 'Check again').click();
-  await expectConfirmed(page);
-});
 
-test('by keyboard at phone width, a rejection names its field and markup stays text', async () => {
-  const { openTab, expectConfirmed } = await visit({}, 360);
-  const markup = '<img src=x onerror="document.title=1"><b>Bold</b>';
-  const page = await openTab(markup);
-  for (let n = 0; n < 4; n++) await page.keyboard.press('Tab');
-  await page.keyboard.type('UK\n');
-  await page.getByText('Country code must be an ISO 3166-1').waitFor();
-  await screenshot(page, 'rejected');
-  await page.keyboard.press('ControlOrMeta+A');
-  await page.keyboard.type('gb\n');
-  await expectConfirmed(page);
-  await screenshot(page, 'markup');
+  test('a double click makes one order, and buying again on purpose makes a second', async () => {
+    const { openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await button(page).dblclick();
+    await expectConfirmed(page);
 
-  expect(await page.getByRole('status').textContent()).toContain(markup);
-  expect(await page.locator('img, b').count()).toBe(0);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
-  await page.keyboard.press('Tab');
-  expect(await page.evaluate(() => document.activeElement?.id)).toBe('again');
+    await button(page, 'Buy this cart again').click();
+    // Both clicks land before the page can react to the first.
+    await button(page).waitFor();
+    await button(page).evaluate((element: HTMLElement) => [element.click(), element.click()]);
+    await expectConfirmed(page, 2);
+  });
+
+  test('a lost response shows as awaiting confirmation, and the retry finds the order', async () => {
+    const { openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await page.getByLabel('Lose the next response').check();
+    await button(page).click();
+    await see(page, 'Awaiting confirmation');
+    await screenshot(page, 'awaiting');
+    await expectConfirmed(page);
+    expect(await page.getByRole('status').textContent()).toContain('The retry found the order');
+    await screenshot(page, 'checkout');
+  });
+
+  test('a reload while the outcome is unknown carries on with the same order', async () => {
+    const { shop, openTab, expectConfirmed } = await visit();
+    const [page, restore] = [await openTab(), await loseAnswers()];
+    await button(page).click();
+    await see(page, 'Awaiting confirmation');
+    expect(await shop.count('orders')).toBe(1);
+    await page.reload();
+    await see(page, 'Awaiting confirmation');
+    await restore();
+    await expectConfirmed(page);
+  });
+
+  test('two tabs that send at once make one order, and both confirm it', async () => {
+    const { openTab, expectConfirmed } = await visit();
+    const tabs = [await openTab('One Buyer'), await openTab('Other Buyer')];
+    await Promise.all(
+      tabs.map((tab) =>
+        tab.locator('form').evaluate((form: HTMLFormElement) => form.requestSubmit()),
+      ),
+    );
+    for (const tab of tabs) await expectConfirmed(tab);
+  });
+
+  test('going offline and back makes one order', async () => {
+    const { shop, openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await context.setOffline(true);
+    await button(page).click();
+    await see(page, 'Awaiting confirmation');
+    expect(await shop.count('orders')).toBe(0);
+    await context.setOffline(false);
+    await expectConfirmed(page);
+  });
+
+  test('a token that expires after the commit is renewed, under the same key', async () => {
+    const { shop, openTab, expectConfirmed } = await visit({ tokenSeconds: 2 });
+    const page = await openTab();
+    const loseOnceExpired = async (route: Route) => {
+      await eventually(async () => (await route.fetch()).status() === 401);
+      await route.abort();
+    };
+    await context.route('**/orders', loseOnceExpired, { times: 1 });
+    const refused = page.waitForResponse((response) => response.status() === 401);
+    await button(page).click();
+    await refused;
+    expect(await shop.count('orders')).toBe(1);
+    await expectConfirmed(page);
+  });
+
+  test('when the retries run out the order is unresolved, and a double click on checking leaves its confirmation', async () => {
+    const { openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await answerInstead(504, { 'retry-after': '60' });
+    await button(page).click();
+    await see(page, 'Not confirmed yet');
+    await screenshot(page, 'unresolved');
+    await context.unrouteAll();
+    await twice(page, 'Check again');
+    await expectConfirmed(page);
+  });
+
+  test('by keyboard, a rejection names its field and markup stays text', async () => {
+    const { openTab, expectConfirmed } = await visit();
+    const markup = '<img src=x onerror="document.title=1"><b>Bold</b>';
+    const page = await openTab(markup);
+    await page.keyboard.press('Tab');
+    await page.keyboard.type('EN\n');
+    await page.getByText('Enter a two-letter code').waitFor();
+    await screenshot(page, 'rejected');
+    await page.keyboard.press('ControlOrMeta+A');
+    await page.keyboard.type('gb\n');
+    await expectConfirmed(page);
+    await screenshot(page, 'markup');
+
+    expect(await page.getByRole('status').textContent()).toContain(markup);
+    expect(await page.locator('img, b').count()).toBe(0);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(
+      size.viewport.width,
+    );
+    await button(page, 'Buy this cart again').click({ trial: true });
+    await page.keyboard.press('Tab');
+    expect(await page.evaluate(() => document.activeElement?.id)).toBe('again');
+  });
+
+  test('a tab that came by a link and a second that came without one confirm one order', async () => {
+    const { openTab, expectConfirmed, url } = await visit();
+    const [first, restore] = [
+      await openTab('Test Buyer', '/?utm_source=mail'),
+      await loseAnswers(),
+    ];
+    await button(first).click();
+    await see(first, 'Awaiting confirmation');
+    const second = await context.newPage();
+    await second.goto(url);
+    await see(second, 'Awaiting confirmation');
+    await restore();
+    for (const tab of [first, second]) await expectConfirmed(tab);
+  });
+
+  test('a double tap on buying again ends at the form, to review', async () => {
+    const { shop, openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await button(page).click();
+    await expectConfirmed(page);
+    // Wherever the new button lands, the second tap may be on it.
+    await twice(page, 'Buy this cart again', 'Place order');
+    await button(page).click({ trial: true });
+    expect([await shop.count('orders'), await page.getByLabel('Name').inputValue()]).toEqual([
+      1,
+      'Test Buyer',
+    ]);
+  });
+
+  test('every tab, and a reload, shows the details that were sent', async () => {
+    const { openTab, expectConfirmed } = await visit();
+    const [ordering, other] = [await openTab('One Buyer'), await openTab('Other Buyer')];
+    await ordering.getByLabel('Country code').fill('IE');
+    await button(ordering).click();
+    await expectConfirmed(ordering);
+    await ordering.reload();
+    for (const tab of [ordering, other]) {
+      await expectConfirmed(tab);
+      expect(await tab.getByRole('status').textContent()).toContain('for One Buyer');
+      expect([
+        await tab.getByLabel('Name').inputValue(),
+        await tab.getByLabel('Country code').inputValue(),
+      ]).toEqual(['One Buyer', 'IE']);
+    }
+  });
+
+  test('when the ordering tab is closed, the other takes over', async () => {
+    const { openTab, expectConfirmed } = await visit();
+    const [ordering, other] = [await openTab(), await openTab()];
+    await ordering.route('**/orders', (route) =>
+      route
+        .fetch()
+        .then(() => route.abort())
+        .catch(() => undefined),
+    );
+    await button(ordering).click();
+    await see(other, 'Awaiting confirmation');
+    await ordering.close();
+    await expectConfirmed(other);
+  });
+
+  test('a missing address and a mistyped email each get a message, and nothing is sent', async () => {
+    const { shop, openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await page.getByLabel('Address').fill('  ');
+    await page.getByLabel('Email').fill('buyer@example');
+    await button(page).click();
+    await screenshot(page, 'invalid');
+    expect((await page.locator('.hint').allTextContents()).map(Boolean)).toEqual([
+      false,
+      true,
+      true,
+      false,
+      false,
+    ]);
+    expect([await page.locator(':focus').getAttribute('name'), await shop.count('orders')]).toEqual(
+      ['email', 0],
+    );
+    await fillIn(page);
+    await button(page).click();
+    await expectConfirmed(page);
+  });
+
+  test('a shop that is out of reach, at first or on buying again, gives a message and a way on', async () => {
+    const { expectConfirmed, url } = await visit();
+    const page = await context.newPage();
+    const cutOff = () => context.route('**/checkouts', (route) => route.abort(), { times: 1 });
+    await cutOff();
+    await page.goto(url);
+    for (const count of [1, 2]) {
+      await see(page, 'We cannot reach the shop');
+      await button(page, 'Try again').click();
+      await fillIn(page);
+      await button(page).click();
+      await expectConfirmed(page, count);
+      await cutOff();
+      await button(page, 'Buy this cart again').click();
+    }
+  });
+
+  test('with full storage nothing is sent, and there is a way on', async () => {
+    const { shop, openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await page.evaluate(() => {
+      for (let size = 2 ** 23; size >= 1; size /= 2) {
+        try {
+          localStorage.setItem('filler', (localStorage.getItem('filler') ?? '') + 'x'.repeat(size));
+        } catch {
+          // A smaller piece may fit.
+        }
+      }
+    });
+    await button(page).click();
+    await see(page, 'storage is full');
+    expect(await shop.count('orders')).toBe(0);
+    await page.evaluate(() => localStorage.removeItem('filler'));
+    await button(page, 'Try again').click();
+    await expectConfirmed(page);
+  });
+
+  test("a proxy's 403 is given as the reason, and the order can be placed again", async () => {
+    const { shop, openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await answerInstead(403, {}, false);
+    await button(page).click();
+    await page.getByText('error 403').waitFor();
+    expect(await shop.count('orders')).toBe(0);
+    await button(page).click();
+    await expectConfirmed(page);
+  });
+
+  test.each([
+    ["a proxy's 502 after the commit", 502, true],
+    ['a 429', 429, false],
+  ])('%s ends in one order', async (_, status, arrives) => {
+    const { openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await answerInstead(status, { 'retry-after': '1' }, arrives);
+    await button(page).click();
+    await see(page, 'Awaiting confirmation');
+    await expectConfirmed(page);
+  });
 });

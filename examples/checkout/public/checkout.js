@@ -1,6 +1,6 @@
-import { localStorageStore, OrderOnceClient } from 'order-once/client';
+import { OrderOnceClient } from 'order-once/client';
 import './lose-response.js';
-import { form, showCart, showState } from './view.js';
+import { draw, form, readDetails } from './view.js';
 
 async function post(path, body) {
   const response = await fetch(path, { method: 'POST', body: JSON.stringify(body) });
@@ -8,66 +8,75 @@ async function post(path, body) {
   return response.json();
 }
 
-// The checkout lives in localStorage, so that a reload or a second tab carries on with its key.
+// The one state that the page is drawn from: {key, order, intent}. It lives in localStorage, so a
+// reload or a second tab carries on with the same key, and shows what was really sent.
 const load = () => JSON.parse(localStorage.getItem('checkout'));
-const save = (checkout) => localStorage.setItem('checkout', JSON.stringify(checkout));
+function save(checkout) {
+  localStorage.setItem('checkout', JSON.stringify(checkout));
+  draw(checkout);
+}
 
-const store = localStorageStore();
+const saveIntent = (intent) => save({ ...load(), intent });
+const intentIn = (...states) => [load()?.intent].find((intent) => states.includes(intent?.state));
+
 const client = new OrderOnceClient({
   url: SERVICE_URL,
-  store,
   token: async ({ key }) => (await post('/tokens', { key })).token,
   retry: { baseMs: 1500, maxTotalMs: 15_000 },
-  onChange({ key, state, attempts, status, receipt, problem, replayed }) {
-    const checkout = load();
-    if (checkout?.key !== key || checkout.outcome?.state === 'completed') return;
-    const unanswered = attempts > 1 || status !== undefined;
-    save({ ...checkout, outcome: { state, unanswered, receipt, problem, replayed } });
-    showState(load().outcome);
+  // A settled intent stays too, as the confirmation.
+  store: {
+    save: saveIntent,
+    load: () => intentIn('pending', 'unresolved'),
+    remove() {},
+    list: () => [],
   },
+  onChange: saveIntent,
 });
 
 /** One tab and one click at a time. The key would keep it to one order anyway. */
-const inTurn = (work) => void navigator.locks.request('checkout', work);
-
-/** An open intent goes again as it is, with its key and its bytes. */
-async function resume() {
-  const open = store.load(load().key);
-  return open && client.resume(open);
+function inTurn(work) {
+  navigator.locks.request('checkout', work).then(
+    () => draw(load()),
+    (error) => draw(load(), { error, retry: () => inTurn(work) }),
+  );
 }
 
-async function send() {
-  if (await resume()) return;
-  const { key, order, outcome } = load();
-  if (outcome?.state === 'completed') return show();
-  const { name, email, line1, city, country } = Object.fromEntries(new FormData(form));
-  const shopper = { customer: { name, email }, shippingAddress: { line1, city, country } };
-  await client.createOrder({ ...order, ...shopper }, { key });
+/** An open intent goes again as it is, with its key and its bytes. */
+async function resume(...states) {
+  const open = intentIn(...states);
+  if (open) await client.resume(open);
+}
+
+async function send(details) {
+  const { key, order, intent } = load();
+  if (intent && intent.state !== 'rejected') return resume('pending', 'unresolved');
+  await client.createOrder({ ...order, ...details }, { key });
 }
 
 /** Only a confirmed checkout is ever replaced. A new key means a new order. */
-async function buyAgain() {
-  if (load().outcome?.state === 'completed') save(await post('/checkouts'));
-  show();
-}
-
-function show() {
-  showCart(load().order);
-  showState(load().outcome);
+async function begin(replacing) {
+  if (load()?.key === replacing) save(await post('/checkouts'));
 }
 
 form.addEventListener('submit', (event) => {
   event.preventDefault();
-  inTurn(send);
+  const details = readDetails();
+  if (details) inTurn(() => send(details));
 });
-document.querySelector('#check').addEventListener('click', () => inTurn(resume));
-document.querySelector('#again').addEventListener('click', () => inTurn(buyAgain));
-window.addEventListener('online', () => inTurn(resume));
-window.addEventListener('storage', ({ key }) => key === 'checkout' && load() && show());
+const check = () => inTurn(() => resume('pending', 'unresolved'));
+document.querySelector('#check').addEventListener('click', check);
+document.querySelector('#again').addEventListener('click', () => {
+  const confirmed = intentIn('completed');
+  if (confirmed) inTurn(() => begin(confirmed.key));
+});
+window.addEventListener('online', check);
 
-if (load()) show();
-inTurn(async () => {
-  if (!load()) save(await post('/checkouts'));
-  show();
-  await resume();
+// The tab that is sending holds the turn. If the intent is still pending when that comes to this
+// one, that tab has been closed.
+window.addEventListener('storage', () => {
+  draw(load());
+  if (intentIn('pending')) inTurn(() => resume('pending'));
 });
+
+draw(load());
+inTurn(() => (load() ? resume('pending', 'unresolved') : begin()));

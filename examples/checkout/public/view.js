@@ -1,11 +1,76 @@
 // Everything goes in as textContent, so what a shopper types is never read as markup.
+import { wordsFor, wordsForTrouble } from './words.js';
+
 const $ = (selector) => document.querySelector(selector);
 const money = (amount, currency) =>
   new Intl.NumberFormat('en-GB', { style: 'currency', currency }).format(amount);
 
 export const form = $('form');
+const inputs = [...form.querySelectorAll('input')];
 
-export function showCart({ lines, adjustments, currency }) {
+// A button that has just appeared may be where the last one was, under a double click's second half.
+const SETTLE_MS = 700;
+let [drawn, settling, used] = [];
+for (const type of ['click', 'submit']) form.addEventListener(type, () => (used = true));
+
+/** Shows a checkout. `trouble` is a step that failed in this tab, and the way to try it again. */
+export function draw(checkout, trouble) {
+  const { key, order, intent } = checkout ?? {};
+  const sent = intent && JSON.parse(intent.body);
+  const words = trouble ? wordsForTrouble(trouble.error) : wordsFor(intent, sent, money);
+  const editable = Boolean(order) && !trouble && (!intent || words.look === 'rejected');
+  const view = JSON.stringify([key, intent?.body, words]);
+  $('#retry').onclick = trouble?.retry;
+  if (view === drawn) return;
+
+  if (order) drawCart(order);
+  for (const input of sent ? inputs : []) {
+    input.value = { ...sent.customer, ...sent.shippingAddress }[input.name] ?? '';
+  }
+  $('fieldset').disabled = !editable;
+  $('#status').className = words.look;
+  $('#heading').textContent = words.heading;
+  $('#text').textContent = words.text;
+  $('#place').hidden = !editable;
+  $('#check').hidden = intent?.state !== 'unresolved' || Boolean(trouble);
+  $('#again').hidden = words.look !== 'confirmed';
+  $('#retry').hidden = !trouble;
+
+  const errors = intent?.problem?.errors ?? [];
+  const refused = ({ name }) => errors.some(({ pointer }) => pointer.endsWith(`/${name}`));
+  const first = mark(refused);
+  // Focus follows what the shopper has set off. A tab that only watches keeps its own.
+  if (used) (first ?? (words.heading ? $('#status') : inputs[0])).focus();
+  if (used || intent) holdButtons();
+  drawn = view;
+}
+
+/** What the shopper has typed, or nothing if a field needs another look. */
+export function readDetails() {
+  for (const input of inputs) input.value = input.value.trim();
+  const first = mark((input) => !input.validity.valid);
+  if (first) return first.focus();
+  const { name, email, line1, city, country } = Object.fromEntries(new FormData(form));
+  return { customer: { name, email }, shippingAddress: { line1, city, country } };
+}
+
+/** Shows its hint beside each bad field, and gives the first. */
+function mark(isBad) {
+  for (const input of inputs) {
+    input.ariaInvalid = isBad(input);
+    $(`#${input.name}-hint`).textContent = isBad(input) ? input.dataset.hint : '';
+  }
+  return inputs.find(isBad);
+}
+
+function holdButtons() {
+  const hold = (held) => form.querySelectorAll('button').forEach((button) => (button.inert = held));
+  hold(true);
+  clearTimeout(settling);
+  settling = setTimeout(hold, SETTLE_MS, false);
+}
+
+function drawCart({ lines, adjustments, currency }) {
   const rows = [
     ...lines.map((line) => [`${line.quantity} × ${line.name}`, line.quantity * line.unitPrice]),
     ...adjustments.map((adjustment) => ['Shipping', Number(adjustment.amount)]),
@@ -17,60 +82,4 @@ export function showCart({ lines, adjustments, currency }) {
     row.insertCell().textContent = name;
     row.insertCell().textContent = money(amount, currency);
   }
-}
-
-/** The look, the heading and the text for each state of the intent. */
-function wordsFor({ state, unanswered, receipt, replayed, problem }, field) {
-  if (state === 'completed') {
-    const found = replayed ? ' The retry found the order that your first attempt had made.' : '';
-    return [
-      'confirmed',
-      'Order confirmed',
-      `Order ${receipt.id}, ${money(receipt.total, receipt.currency)}.${found}`,
-    ];
-  }
-  if (state === 'unresolved') {
-    return [
-      'unresolved',
-      'Not confirmed yet',
-      'Your order may have gone through, so please do not order again. Checking again is safe.',
-    ];
-  }
-  if (state === 'pending') {
-    return unanswered
-      ? [
-          'waiting',
-          'Awaiting confirmation',
-          'No answer yet. We keep asking, and you will not get a second order.',
-        ]
-      : ['waiting', 'Sending your order', 'This takes a moment.'];
-  }
-  if (problem?.original || problem?.orderId) {
-    return [
-      'unresolved',
-      'This cart has been ordered already',
-      'It went through with other details. Please contact us to change them.',
-    ];
-  }
-  const reason = field
-    ? `${field.labels[0].textContent.trim()} ${problem.errors[0].message}.`
-    : problem?.detail;
-  return ['rejected', 'Your order was not placed', reason];
-}
-
-export function showState(outcome) {
-  const field = form.elements.namedItem(outcome?.problem?.errors?.[0].pointer.split('/').at(-1));
-  const [look, heading, text] = outcome ? wordsFor(outcome, field) : [''];
-  const editable = !outcome || look === 'rejected';
-  $('#status').className = look;
-  $('#heading').textContent = heading;
-  $('#text').textContent = text;
-  $('#recipient').textContent =
-    look === 'confirmed' && form.elements.name.value ? `For ${form.elements.name.value}` : '';
-  $('fieldset').disabled = !editable;
-  $('#place').hidden = !editable;
-  $('#check').hidden = outcome?.state !== 'unresolved';
-  $('#again').hidden = look !== 'confirmed';
-  for (const input of form.elements) input.ariaInvalid = input === field;
-  if (outcome) (field ?? $('#status')).focus();
 }
