@@ -84,6 +84,8 @@ const parts = {
     await load(url, 4, 900, () => (left-- > 0 ? batch(apiKey, findableOrders) : undefined));
     await sql('VACUUM ANALYZE');
     await sql('CHECKPOINT');
+    const [{ bytes }] = await sql('SELECT pg_database_size(current_database()) AS bytes');
+    show('disk for a million orders, with their events and keys', bytes / 2 ** 30, 'GiB');
     const empty = await start('empty');
     show('create on a million orders, over on none', await ratio(create, empty.create), '×');
 

@@ -22,7 +22,7 @@ export async function startService(module: Type = AppModule): Promise<Service> {
   // Nest's own logger would print errors whole, with whatever they quote.
   const options = { bodyParser: false, logger: false, abortOnError: false } as const;
   const app = await NestFactory.create(module, new NodeAdapter(), options);
-  const { host, port, corsOrigins, requestTimeoutMs } = app.get(Settings);
+  const { host, port, corsOrigins, requestTimeoutMs, shutdownDelayMs } = app.get(Settings);
   const server = app.getHttpServer() as Server;
   const drain = new Drain(server);
 
@@ -40,7 +40,7 @@ export async function startService(module: Type = AppModule): Promise<Service> {
   return {
     url: await app.getUrl(),
     stop: async (): Promise<void> => {
-      await drain.finish();
+      await drain.finish(shutdownDelayMs);
       await app.close();
     },
   };

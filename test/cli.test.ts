@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { cli, scratchFolder } from './support/processes.js';
+import { cli, eventually, scratchFolder } from './support/processes.js';
 import { caller, outcome, useStack } from './support/stack.js';
 
 const stack = useStack();
@@ -34,12 +34,57 @@ test('a new tenant has a working key, which is stored hashed and never shown aga
   );
 });
 
+test('an API key has a name, and shows its first use at once and later ones by the minute', async () => {
+  const shop = stack.shop();
+  const { apiKey, apiKeyId } = await stack.json(
+    'api-key',
+    'create',
+    shop.name,
+    '--name',
+    ' Web shop ',
+  );
+  const row = async () =>
+    (await stack.sql('SELECT xmin::text, last_used_at FROM api_keys WHERE id = $1', [apiKeyId]))[0];
+  await caller(stack.service.url, `${apiKey}0`).get('/orders');
+  expect((await stack.json('api-key', 'list', shop.name))[1]).toMatchObject({
+    name: 'Web shop',
+    lastUsedAt: null,
+  });
+
+  const writers = new Set();
+  for (let n = 0; n < 20; n++) {
+    await caller(stack.service.url, apiKey).get('/orders');
+    writers.add((await eventually(async () => (await row()).last_used_at && row())).xmin);
+  }
+  // Two if the minute has turned.
+  expect(writers.size).toBeLessThanOrEqual(2);
+  expect(await stack.json('api-key', 'list', shop.name)).toMatchObject([
+    { lastUsedAt: null },
+    { lastUsedAt: expect.stringMatching(/:00.000Z$/) },
+  ]);
+});
+
 test.each([
   ['nobody', ['api-key', 'list', 'nobody']],
   ['--permissions', ['api-key', 'create', 'shop-0', '--permissions', 'orders:all']],
   ['No API key', ['api-key', 'revoke', 'nothing']],
   ['exactly one', ['inspect', 'shop-0']],
   ['--url', ['erp', 'set', 'shop-0', '--url', 'ftp://127.0.0.1']],
+  ['--key is given twice', ['inspect', 'shop-0', '--key', 'a', '--key=b']],
+  [
+    '--permissions is given twice',
+    [
+      'api-key',
+      'create',
+      'shop-0',
+      '--permissions',
+      'orders:read',
+      '--permissions',
+      'orders:create',
+    ],
+  ],
+  ['exactly one', ['redact', 'shop-0']],
+  ['customerEmail must not be blank', ['redact', 'shop-0', '--customer-email', ' ']],
   ['unknown command', ['purg']],
 ])('a failure is one line that says "%s"', async (naming, args) => {
   expect(await stack.cli(...args)).toEqual(failure(naming));
@@ -49,6 +94,12 @@ test.each([
   ['PORT', { PORT: '80a' }],
   ['IDEMPOTENCY_RETENTION_SECONDS', { IDEMPOTENCY_RETENTION_SECONDS: 0 }],
   ['PURGE_CRON', { PURGE_CRON: '* * * * *' }],
+  ['PURGE_CRON', { PURGE_CRON: '0 0 0 30 2 *' }],
+  ['DATABASE_URL has a #', { DATABASE_URL: 'postgres://user:hidden#1@127.0.0.1/db' }],
+  [
+    'DATABASE_URL names several hosts',
+    { DATABASE_URL: 'postgres://user:hidden@127.0.0.1:1,127.0.0.1:2/db' },
+  ],
   ['CORS_ORIGINS', { CORS_ORIGINS: 'shop.example' }],
   ['DATABASE_URL', { DATABASE_URL: 'mysql://user:hidden@127.0.0.1/db' }],
   ['DATABASE_URL', { DATABASE_URL: undefined, NODE_ENV: 'production' }],

@@ -43,7 +43,7 @@ test.each(['cut', 'silence'] as const)(
     const metrics = await fetch(`${service.url}/metrics`, {
       headers: { Authorization: 'Bearer t' },
     });
-    expect(await metrics.text()).toContain('outcome="UNAVAILABLE"} 25');
+    expect(await metrics.text()).toMatch(/outcome="UNAVAILABLE"\} 25\n.*database_up 0\n/s);
 
     proxy.judge = passAll;
     await expectRecovery(shop, api);
@@ -196,6 +196,16 @@ describe('on SIGTERM', () => {
       expect.objectContaining({ key: 'k', outcome: 'completed' }),
     );
     await expectRecovery(shop, shop, 'true');
+  });
+
+  test('it goes on serving for SHUTDOWN_DELAY_MS, with readiness failing', async () => {
+    const [shop, service] = [stack.shop(), await stack.serve({ NODE_ENV: 'production' })];
+    const api = shop.at(service);
+    const kept = await fetch(`${service.url}/health/live`);
+    expect(kept.headers.get('Keep-Alive')).toBe('timeout=650');
+    const exited = service.kill('SIGTERM');
+    await eventually(async () => (await api.get('/health/ready')).status === 503);
+    expect([outcome(await api.create('k')), await exited]).toEqual(['201', 0]);
   });
 
   test('pipelined requests whose caller has gone do not hold it up', async () => {

@@ -13,6 +13,7 @@ async function revertTo(applied: number) {
 test('three commands at once apply each migration once, and revert undoes them all', async () => {
   const env = { DATABASE_URL: (await createDatabase('template0')).url };
   expect((await cli(['serve'], env)).stderr).toContain('pending migrations');
+  expect((await cli(['migrate', 'status', '--check'], env)).code).toBe(1);
   const pending = await states(env);
   expect(new Set(pending)).toEqual(new Set(['pending']));
 
@@ -21,6 +22,7 @@ test('three commands at once apply each migration once, and revert undoes them a
   );
   expect([applied.length, new Set(applied).size]).toEqual([pending.length, pending.length]);
   expect(await states(env)).toEqual(pending.map(() => 'applied'));
+  expect((await cli(['migrate', 'status', '--check'], env)).code).toBe(0);
   for (let left = applied.length; left > 0; left--) await cliJson(['migrate', 'revert'], env);
   expect((await cliJson(['migrate'], env)).applied).toHaveLength(pending.length);
 });
@@ -82,7 +84,7 @@ test.each([
 
     const reruns = Promise.all(times(2, () => stack.json('migrate')));
     await release();
-    expect((await reruns).flatMap(({ applied }) => applied)).toHaveLength(2);
+    expect((await reruns).flatMap(({ applied }) => applied)).toHaveLength(3);
     expect([await invalid(), (await shop.get('/orders')).body.orders.length]).toEqual([[], 1]);
   },
 );
@@ -107,5 +109,5 @@ test('DDL gives up on a lock instead of blocking orders, and destroys no rows wi
   });
   expect(await shop.stored()).toEqual({ orders: 1, keys: 1 });
   await stack.json('migrate', 'revert', '--force');
-  expect(await states(stack.env())).toEqual(['applied', ...times(5, () => 'pending')]);
+  expect(await states(stack.env())).toEqual(['applied', ...times(6, () => 'pending')]);
 });

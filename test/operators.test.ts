@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { eventually } from './support/processes.js';
 import { caller, order, outcome, useStack } from './support/stack.js';
 
@@ -69,6 +70,86 @@ test('the logs of failing attempts hold no personal data and no API key', async 
   const everything = service.output.stdout + service.output.stderr;
   for (const secret of ['SECRET', shop.apiKey.slice(20), new URL(stack.database.url).password]) {
     expect(everything).not.toContain(secret);
+  }
+});
+
+test("a log line has the key's id, a revoked one's too, the trace, and refused fields without the caller's text", async () => {
+  const shop = stack.shop();
+  const traceId = '4bf92f3577b34da6a3ce929d0e0e4736';
+  const bad = order({
+    SECRET: 1,
+    metadata: { SECRET: [] },
+    lines: [{ sku: 'A', quantity: 0, unitPrice: 1 }],
+  });
+  await shop.post('/orders', bad, 'traced', { traceparent: `00-${traceId}-00f067aa0ba902b7-01` });
+  await stack.json('api-key', 'revoke', shop.apiKeyId);
+  await shop.create('revoked');
+  const mine = () => stack.service.logs().filter(({ apiKeyId }) => apiKeyId === shop.apiKeyId);
+  await eventually(() => mine().length === 2);
+  expect(mine()).toMatchObject([
+    { traceId, fields: ['/lines/0/quantity', '/*', '/metadata/*'] },
+    { key: 'revoked', outcome: 'UNAUTHENTICATED' },
+  ]);
+});
+
+test('redact takes several orders, or a customer in any version, and a dry run changes nothing', async () => {
+  const [shop, other] = [stack.shop(), stack.shop()];
+  const of = (email: string, externalId?: string) => order({ customer: { email, externalId } });
+  const [moved, stayed] = await shop.fill(2, of('Zoë@example.com'));
+  await shop.post(
+    `/orders/${moved}/amend`,
+    { expectedVersion: 1, order: of('new@example.com') },
+    'k',
+  );
+  const [a, b, c] = await shop.fill(3, of('other@example.com', '7'));
+  await other.fill(1, of('Zoë@example.com'));
+  const erased = async () =>
+    (
+      await stack.sql(
+        'SELECT id FROM orders WHERE tenant_id = ANY ($1) AND redacted_at IS NOT NULL ORDER BY id',
+        [[shop.id, other.id]],
+      )
+    ).map(({ id }) => id);
+  const redact = async (...args: string[]) =>
+    (await stack.json('redact', shop.name, ...args)).redacted;
+
+  expect(
+    (await stack.cli('redact', shop.name, '--order', a, '--order', crypto.randomUUID())).code,
+  ).toBe(1);
+  expect([
+    await redact('--customer-email', 'ZOË@example.com', '--dry-run'),
+    await erased(),
+  ]).toEqual([2, []]);
+  expect([await redact('--customer-email', 'ZOË@example.com'), await erased()]).toEqual([
+    2,
+    [moved, stayed],
+  ]);
+  expect([await redact('--order', a, '--order', b), await erased()]).toEqual([
+    2,
+    [moved, stayed, a, b],
+  ]);
+  expect([await redact('--customer-external-id', '7'), await erased()]).toEqual([
+    1,
+    [moved, stayed, a, b, c],
+  ]);
+});
+
+test('every series that an alert reads is there from the start, and rejected orders are counted', async () => {
+  const [shop, service] = [stack.shop(), await stack.serve()];
+  const [rejected, cancelled] = await shop.fill(2);
+  for (const id of [rejected, cancelled])
+    await shop.post(`/orders/${id}/acknowledge`, { version: 1, outcome: 'rejected' }, id);
+  await shop.cancel('k', cancelled);
+  const { text } = await caller(service.url, 'scrape').get('/metrics');
+  for (const name of readFileSync('deploy/alerts.yml', 'utf8').match(/order_once_\w+/g)!)
+    expect(text).toContain(`\n${name}`);
+  for (const line of [
+    'operation="create_order",outcome="IDEMPOTENCY_KEY_REUSED"} 0',
+    'database_up 1',
+    'standby_away 0',
+    'rejected_orders 1',
+  ]) {
+    expect(text).toContain(`${line}\n`);
   }
 });
 

@@ -53,10 +53,10 @@ test('a connection has up to 32 requests open, and those are answered in order',
   const shop = stack.shop();
   const request = `GET /orders HTTP/1.1\r\nAuthorization: Bearer ${shop.apiKey}\r\n\r\n`;
   let text = '';
-  open(request.repeat(40)).on('data', (chunk) => (text += String(chunk)));
-  const statuses = () => [...text.matchAll(/HTTP\/1.1 (\d+)/g)].map(([, status]) => status);
-  await eventually(() => statuses().length === 40);
-  expect(statuses()).toEqual(times(40, (n) => (n < 32 ? '200' : '503')));
+  const socket = open(request.repeat(40)).on('data', (chunk) => (text += String(chunk)));
+  await once(socket, 'close');
+  const statuses = [...text.matchAll(/HTTP\/1.1 (\d+)/g)].map(([, status]) => status);
+  expect(statuses).toEqual([...times(32, () => '200'), '503']);
 });
 
 describe('the log', () => {

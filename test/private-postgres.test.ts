@@ -1,6 +1,14 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { cleanUp, cli, eventually, scratchFolder, serve } from './support/processes.js';
+import {
+  cleanUp,
+  cli,
+  eventually,
+  launch,
+  MAIN,
+  scratchFolder,
+  serve,
+} from './support/processes.js';
 import { caller } from './support/stack.js';
 
 afterAll(cleanUp);
@@ -40,4 +48,14 @@ test('the first run shows a request that works, and its order outlives every kin
   await eventually(() => !existsSync(lockFile));
   expect(await cli(['tenant', 'list'], env)).toEqual(announced);
   await eventually(() => !existsSync(lockFile));
+});
+
+test('a kill during the first initdb leaves no folder behind', async () => {
+  const folder = scratchFolder();
+  const { kill } = launch([MAIN, 'serve'], { DATA_DIR: folder });
+  await eventually(() =>
+    readdirSync(folder).some((draft) => existsSync(join(folder, draft, 'data/base'))),
+  );
+  await kill();
+  expect(await eventually(() => readdirSync(folder).length === 0)).toBe(true);
 });

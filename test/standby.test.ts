@@ -27,7 +27,12 @@ async function stop(server: PrivatePostgres, signal: NodeJS.Signals = 'SIGINT') 
 
 const WAITERS = `FROM pg_stat_activity WHERE wait_event = 'SyncRep'`;
 const instance = async (url = primary.url) => {
-  const env = { DATABASE_URL: url, REQUEST_TIMEOUT_MS: 1000, DATABASE_POOL_SIZE: POOL_SIZE };
+  const env = {
+    DATABASE_URL: url,
+    REQUEST_TIMEOUT_MS: 1000,
+    DATABASE_POOL_SIZE: POOL_SIZE,
+    METRICS_TOKEN: apiKey,
+  };
   return caller((await serve(env)).url, apiKey);
 };
 const ready = (of = api) => eventually(async () => (await of.get('/health/ready')).status === 200);
@@ -139,6 +144,9 @@ test('while the standby is away, callers get 503 and no more sessions wait than 
   await watch;
   expect([most > 0, most <= POOL_SIZE]).toEqual([true, true]);
   expect((await api.get('/health/live')).status).toBe(200);
+  await eventually(async () =>
+    /database_up 1\n.*standby_away 1\n/s.test((await api.get('/metrics')).text),
+  );
   await standby.ensureRunning();
 });
 

@@ -10,12 +10,12 @@ import { describe, report, type Format } from './output.js';
 
 export async function create(
   name: string,
-  options: Format & { permissions?: string },
+  options: Format & { permissions?: string; name?: string },
 ): Promise<void> {
   const permissions = options.permissions === undefined ? PERMISSIONS : parse(options.permissions);
   reportNewKey(
     options,
-    await withTenant(name, (t, tenant) => createApiKey(t, tenant, permissions)),
+    await withTenant(name, (t, tenant) => createApiKey(t, tenant, permissions, options.name)),
   );
 }
 
@@ -32,8 +32,15 @@ export function reportNewKey(format: Format, key: NewApiKey): void {
   report(format, key, `${describe(key)}\n\nKeep the key now: it is shown only this once.`);
 }
 
-function withoutSecrets({ id, permissions, createdAt, revokedAt }: ApiKey): object {
-  return { id, permissions, createdAt, revokedAt };
+function withoutSecrets({
+  id,
+  name,
+  permissions,
+  createdAt,
+  lastUsedAt,
+  revokedAt,
+}: ApiKey): object {
+  return { id, name, permissions, createdAt, lastUsedAt, revokedAt };
 }
 
 function parse(list: string): Permission[] {

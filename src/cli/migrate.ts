@@ -7,8 +7,11 @@ export async function apply(format: Format): Promise<void> {
   report(format, { applied }, applied.map((name) => `Applied ${name}`).join('\n') || 'Up to date.');
 }
 
-export async function status(format: Format): Promise<void> {
-  report(format, await withConnection(migrator.migrationStatus));
+export async function status(options: Format & { check?: boolean }): Promise<void> {
+  const all = await withConnection(migrator.migrationStatus);
+  report(options, all);
+  if (options.check && all.some(({ state }) => state === 'pending'))
+    throw new Error('The database has pending migrations');
 }
 
 export async function revert(options: Format & { force?: boolean }): Promise<void> {

@@ -23,6 +23,8 @@ const code = {
   deliveries: () => import('./deliveries.js'),
 };
 
+const collect = (value: string, earlier?: string[]): string[] => [...(earlier ?? []), value];
+
 /** Adds a command that reports. Its function gets the arguments, and then the options. */
 function add<Name extends string>(
   parent: Command,
@@ -47,7 +49,10 @@ program
   .action(async () => (await code.serve()).serve());
 
 const migrate = add(program, 'migrate', 'apply pending migrations', code.migrate, 'apply');
-add(migrate, 'status', 'list the migrations', code.migrate, 'status');
+add(migrate, 'status', 'list the migrations', code.migrate, 'status').option(
+  '--check',
+  'exit with 1 if any is pending',
+);
 add(migrate, 'revert', 'undo the last migration', code.migrate, 'revert').option(
   '--force',
   'even if that destroys rows',
@@ -58,10 +63,12 @@ add(tenant, 'create <name>', 'create a tenant and its first API key', code.tenan
 add(tenant, 'list', 'list the tenants', code.tenant, 'list');
 
 const apiKey = program.command('api-key').description('create, list and revoke API keys');
-add(apiKey, 'create <tenant>', 'create an API key', code.apiKey, 'create').option(
-  '--permissions <a,b>',
-  'out of orders:create, orders:read, orders:cancel, orders:amend and orders:acknowledge (default: all)',
-);
+add(apiKey, 'create <tenant>', 'create an API key', code.apiKey, 'create')
+  .option('--name <name>', 'what it is for')
+  .option(
+    '--permissions <a,b>',
+    'out of orders:create, orders:read, orders:cancel, orders:amend and orders:acknowledge (default: all)',
+  );
 add(apiKey, 'list <tenant>', "list a tenant's API keys", code.apiKey, 'list');
 add(
   apiKey,
@@ -89,13 +96,11 @@ add(
   .option('--customer-email <email>', 'the newest 100 of a customer')
   .option('--po-number <number>', 'the newest 100 with a purchase order number');
 
-add(
-  program,
-  'redact <tenant>',
-  "erase an order's personal data",
-  code.redact,
-  'run',
-).requiredOption('--order <id>', "the order's id");
+add(program, 'redact <tenant>', 'erase personal data', code.redact, 'run')
+  .option('--order <id>', 'of this order; repeat it for more', collect)
+  .option('--customer-email <email>', 'of every order that has had this email, in any letter case')
+  .option('--customer-external-id <id>', 'of every order that has had this customer')
+  .option('--dry-run', 'only count them');
 
 add(
   program,
@@ -114,11 +119,7 @@ add(
 const erp = program.command('erp').description("choose where a tenant's events are delivered");
 add(erp, 'set <tenant>', 'deliver events to a URL, and show the signing secret', code.erp, 'set')
   .requiredOption('--url <url>', 'where to POST each event')
-  .option(
-    '--header <header>',
-    "'Name: value', for every call; repeat it for more",
-    (value, earlier?: string[]) => [...(earlier ?? []), value],
-  )
+  .option('--header <header>', "'Name: value', for every call; repeat it for more", collect)
   .option('--no-headers', 'drop the headers so far')
   .option('--from-start', 'deliver past events too')
   .option('--resume', 'after "erp remove", deliver the events since')
@@ -148,3 +149,16 @@ add(
   .option('--state <state>', 'that are unresolved, or rejected');
 add(deliveries, 'resolve <id>', 'mark as completed without sending', code.deliveries, 'resolve');
 add(deliveries, 'dismiss <id>', 'mark as not to be sent', code.deliveries, 'dismiss');
+
+/** Commander would keep the last value of a repeated option, and say nothing. */
+function refuseRepeats(command: Command): void {
+  for (const option of command.options) {
+    if (!option.required || option.parseArg) continue;
+    let given = 0;
+    command.on(`option:${option.name()}`, () => {
+      if (++given > 1) command.error(`error: ${option.long} is given twice`);
+    });
+  }
+  command.commands.forEach(refuseRepeats);
+}
+refuseRepeats(program);

@@ -1,20 +1,70 @@
+import type { Transaction } from '../core/postgres/transaction.js';
 import { countUndelivered, eraseAnswers } from '../deliveries/of-order.js';
-import { orderIdOf } from '../orders/read-orders.js';
+import { parseInput } from '../input/parse-input.js';
+import { findOrdersOfCustomer } from '../orders/find-customer.js';
+import { OrderQuery } from '../orders/order-query.js';
+import { orderIdOf, sizeOfOrder } from '../orders/read-orders.js';
 import { redactOrder } from '../orders/redact-order.js';
-import { withTenant } from './connect.js';
+import { withTenantInSteps } from './connect.js';
 import { report, type Format } from './output.js';
 
-export async function run(name: string, options: Format & { order: string }): Promise<void> {
-  const id = orderIdOf(options.order);
-  const undelivered = await withTenant(name, async (transaction, tenant) => {
-    await redactOrder(transaction, tenant.id, id);
-    await eraseAnswers(transaction, tenant.id, id);
-    return countUndelivered(transaction, tenant.id, id);
+interface Options extends Format {
+  order?: string[];
+  customerEmail?: string;
+  customerExternalId?: string;
+  dryRun?: boolean;
+}
+
+export async function run(name: string, options: Options): Promise<void> {
+  const { order, customerEmail, customerExternalId, dryRun = false } = options;
+  if (
+    [order, customerEmail, customerExternalId].filter((each) => each !== undefined).length !== 1
+  ) {
+    throw new Error(
+      'redact takes exactly one of --order, --customer-email and --customer-external-id',
+    );
+  }
+  const result = await withTenantInSteps(name, async (database, { id: tenantId }) => {
+    const orders = await database.autocommit((t) => find(t, tenantId, options));
+    let undelivered = 0;
+    // One at a time, so that a customer with many orders holds none of them for long.
+    for (const id of orders) {
+      await database.transaction(async (transaction) => {
+        if (!dryRun) await erase(transaction, tenantId, id);
+        if ((await countUndelivered(transaction, tenantId, id)) > 0) undelivered++;
+      });
+    }
+    return { redacted: orders.length, orders, undelivered, dryRun };
   });
-  const warning = '\nIt has not been delivered in full yet. The ERP will get it without that data.';
-  report(
-    options,
-    { redacted: id, undelivered },
-    `Erased the personal data of order ${id}${undelivered ? warning : ''}`,
-  );
+
+  const { redacted, undelivered } = result;
+  const lines = [
+    `Orders whose personal data ${dryRun ? 'would be' : 'has been'} erased: ${redacted}`,
+  ];
+  if (undelivered > 0)
+    lines.push(
+      `Of those, ${undelivered} have not been delivered in full. The ERP gets them without that data.`,
+    );
+  report(options, result, lines.join('\n'));
+}
+
+/** It throws for an id that is no order's, before anything is erased. */
+async function find(
+  transaction: Transaction,
+  tenantId: string,
+  options: Options,
+): Promise<string[]> {
+  if (options.order) {
+    const ids = [...new Set(options.order.map(orderIdOf))];
+    for (const id of ids) await sizeOfOrder(transaction, tenantId, id);
+    return ids;
+  }
+  const name = options.customerEmail === undefined ? 'customerExternalId' : 'customerEmail';
+  const value = parseInput(OrderQuery, { [name]: options[name] })[name] as string;
+  return findOrdersOfCustomer(transaction, tenantId, name, value);
+}
+
+async function erase(transaction: Transaction, tenantId: string, id: string): Promise<void> {
+  await redactOrder(transaction, tenantId, id);
+  await eraseAnswers(transaction, tenantId, id);
 }

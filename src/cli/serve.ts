@@ -29,7 +29,10 @@ export async function serve(): Promise<void> {
   log.info('stopping');
   stopping.abort();
   // Each step has a limit of its own. This one is for a database that does not even hang up.
-  await endsBy(after(3 * settings.requestTimeoutMs + settings.deliveryTimeoutMs), service.stop());
+  await endsBy(
+    after(settings.shutdownDelayMs + 3 * settings.requestTimeoutMs + settings.deliveryTimeoutMs),
+    service.stop(),
+  );
   await postgres?.release();
   await endsBy(after(1000), new Promise((flushed) => log.flush(flushed)));
   process.exit(0);

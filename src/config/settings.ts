@@ -1,9 +1,8 @@
-import { validateCronExpression } from 'cron';
 import { parse } from 'dotenv';
 import envPaths from 'env-paths';
 import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { DEFAULTS, isOff, RANGES } from '../core/defaults.js';
+import { DEFAULTS, isOff, isSchedule, RANGES } from '../core/defaults.js';
 
 type Environment = Record<string, string | undefined>;
 
@@ -18,6 +17,7 @@ export class Settings {
   readonly production: boolean;
   readonly databasePoolSize: number;
   readonly requestTimeoutMs: number;
+  readonly shutdownDelayMs: number;
   readonly retentionSeconds: number;
   readonly waitMs: number;
   readonly purgeCron: string;
@@ -44,6 +44,7 @@ export class Settings {
     this.production = text('NODE_ENV')?.toLowerCase() === 'production';
     this.databasePoolSize = integer('DATABASE_POOL_SIZE', 10, 1, 1000);
     this.requestTimeoutMs = integer('REQUEST_TIMEOUT_MS', DEFAULTS.timeoutMs, ...RANGES.timeoutMs);
+    this.shutdownDelayMs = integer('SHUTDOWN_DELAY_MS', this.production ? 5000 : 0, 0, 600_000);
     this.retentionSeconds = integer(
       'IDEMPOTENCY_RETENTION_SECONDS',
       DEFAULTS.retentionSeconds,
@@ -75,11 +76,19 @@ export function readEnvironment(): Environment {
 }
 
 function checkDatabaseUrl(url: string | undefined): string | undefined {
+  if (url?.includes('#')) throw new Error('DATABASE_URL has a #; in a password, write it as %23');
+  if (/^[^/]*\/\/([^/]*@)?[^/@?]*,[^/@]*($|\/[^@]*$)/.test(url ?? '')) {
+    throw new Error(
+      'DATABASE_URL names several hosts; give one, such as a proxy that follows the primary',
+    );
+  }
   // The stand-in host admits the form that names a Unix socket: postgres://user@/db?host=/run/…
   if (!url || (/^postgres(ql)?:\/\//.test(url) && URL.canParse(url.replace('@/', '@host/')))) {
     return url;
   }
-  throw new Error('DATABASE_URL must look like postgres://user:password@host:5432/database');
+  throw new Error(
+    'DATABASE_URL must look like postgres://user:password@host:5432/database, with / ? @ and % in a password percent-encoded',
+  );
 }
 
 /** As curl does, it takes one with no scheme for HTTP. */
@@ -91,8 +100,10 @@ function checkProxy(name: string, typed: string): string {
 
 function checkCron(cron: string): string {
   if (isOff(cron)) return cron;
-  if (cron.split(/\s+/).length === 6 && validateCronExpression(cron).valid) return cron;
-  throw new Error('PURGE_CRON must be "off" or six cron fields, such as "0 * * * * *"');
+  if (cron.split(/\s+/).length === 6 && isSchedule(cron)) return cron;
+  throw new Error(
+    'PURGE_CRON must be "off" or six cron fields that name a time to come, such as "0 * * * * *"',
+  );
 }
 
 function checkOrigins(list: string): string[] {

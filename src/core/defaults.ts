@@ -1,3 +1,5 @@
+import { CronTime } from 'cron';
+
 export const DEFAULTS = {
   retentionSeconds: 604_800,
   waitMs: 2000,
@@ -14,3 +16,12 @@ export const RANGES = {
 } as const;
 
 export const isOff = (purgeCron: string): boolean => /^\s*off\s*$/i.test(purgeCron);
+
+/** Whether a cron expression is well-formed, and will ever fire. */
+export function isSchedule(cron: string): boolean {
+  try {
+    return new CronTime(cron).sendAt().isValid;
+  } catch {
+    return false;
+  }
+}

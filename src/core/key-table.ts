@@ -1,4 +1,5 @@
 import type { DataSource, MigrationInterface, QueryRunner } from 'typeorm';
+import { hideFromPublicApi } from './postgres/hide-tables.js';
 
 /** The table's name for SQL, in the DataSource's `schema` if it has one. */
 export function keyTable({ driver }: DataSource): string {
@@ -25,6 +26,7 @@ class IdempotencyKeys1798761600000 implements MigrationInterface {
         PRIMARY KEY (tenant_id, operation, key)
       );
       CREATE INDEX idempotency_keys_expiry ON ${table} (expires_at)`);
+    await hideFromPublicApi(runner, [table]);
   }
 
   async down(runner: QueryRunner): Promise<void> {

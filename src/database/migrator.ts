@@ -3,6 +3,8 @@ import { MigrationExecutor, type Migration, type QueryRunner } from 'typeorm';
 import { after, msUntil } from '../core/deadline.js';
 import type { Database } from '../core/postgres/database.js';
 import type { Transaction } from '../core/postgres/transaction.js';
+import { hideFromPublicApi } from '../core/postgres/hide-tables.js';
+import { relationsOf } from './check-set-up.js';
 import { buildIndexes, type IndexDefinition } from './build-indexes.js';
 import { sqlState } from '../core/postgres/failures.js';
 
@@ -22,7 +24,7 @@ const BRIEF_LOCKS = `SET LOCAL lock_timeout = ${LOCK_WAIT_MS}`;
 export function migrationStatus(database: Database): Promise<MigrationStatus[]> {
   return database.autocommit(async ({ manager }) => {
     const executor = new MigrationExecutor(database.dataSource, manager.queryRunner);
-    const applied = (await executor.getExecutedMigrations()).map(({ name }) => name).toReversed();
+    const applied = (await readApplied(database, executor)).map(({ name }) => name).toReversed();
     const pending = await executor.getPendingMigrations();
     return [
       ...applied.map((name): MigrationStatus => {
@@ -38,6 +40,7 @@ export async function migrate(database: Database): Promise<string[]> {
   const applied: string[] = [];
   for (;;) {
     const migration = await alone(database, async (executor, runner) => {
+      await readApplied(database, executor);
       const [next] = await executor.getPendingMigrations();
       if (!next) return undefined;
       const { indexes = [], alters = [] } = next.instance as OwnMigration;
@@ -50,7 +53,9 @@ export async function migrate(database: Database): Promise<string[]> {
           `SET LOCAL lock_timeout = '5s'; LOCK ${table} IN SHARE UPDATE EXCLUSIVE MODE; ${BRIEF_LOCKS}`,
         );
       }
-      return executor.executeMigration(next);
+      await executor.executeMigration(next);
+      await hideFromPublicApi(runner, relationsOf(database));
+      return next;
     });
     if (!migration) return applied;
     applied.push(migration.name);
@@ -60,7 +65,7 @@ export async function migrate(database: Database): Promise<string[]> {
 /** Undoes the last migration, and returns its name. */
 export function revert(database: Database, force: boolean): Promise<string> {
   return alone(database, async (executor, runner) => {
-    const [last] = await executor.getExecutedMigrations();
+    const [last] = await readApplied(database, executor);
     if (!last) throw new Error('No migration has been applied');
     const migration = instanceOf(database, last.name);
     if (!migration)
@@ -88,6 +93,16 @@ type OwnMigration = NonNullable<Migration['instance']> & {
   /** Built before `up`, while orders go on. */
   indexes?: IndexDefinition[];
 };
+
+/** Newest first. Another TypeORM app in the same schema keeps its list under the same name. */
+async function readApplied(database: Database, executor: MigrationExecutor): Promise<Migration[]> {
+  const applied = await executor.getExecutedMigrations();
+  const [other] = applied;
+  if (!other || applied.some(({ name }) => instanceOf(database, name))) return applied;
+  throw new Error(
+    `The table "migrations" is another app's (it has ${other.name}); give order-once a database or a schema of its own`,
+  );
+}
 
 function instanceOf(database: Database, name: string): OwnMigration | undefined {
   const { migrations } = database.dataSource;

@@ -5,6 +5,7 @@ import { after, endsBy } from '../core/deadline.js';
 import { checkVersion } from '../core/key-table.js';
 import { Database } from '../core/postgres/database.js';
 import { pipelining } from '../core/postgres/pipelining.js';
+import { checkSetUp } from './check-set-up.js';
 
 /** The service's pool is its own, so these reach no other program's queries. */
 export const DEDICATED_SESSION: Record<string, string> = {
@@ -55,5 +56,7 @@ export async function openDatabase(settings: Settings): Promise<Database> {
   }
   checkVersion(dataSource);
   const options = { timeoutMs: settings.requestTimeoutMs, dedicated: DEDICATED_SESSION };
-  return new Database(dataSource, options);
+  const database = new Database(dataSource, options);
+  await checkSetUp(database);
+  return database;
 }

@@ -10,8 +10,8 @@ export function configureServer(server: Server, timeoutMs: number): void {
   server.requestTimeout = timeoutMs + 2000;
   // For a caller that never reads its answer.
   server.timeout = timeoutMs + 30_000;
-  // Longer than the minute for which load balancers keep an idle connection.
-  server.keepAliveTimeout = 65_000;
+  // Longer than load balancers keep an idle connection, which for Google's is ten minutes.
+  server.keepAliveTimeout = 650_000;
   Object.assign(server, { connectionsCheckingInterval: 500, requireHostHeader: false });
   // No route needs the Host or an unknown Expect, and Node would refuse them with an empty body.
   server.on('checkExpectation', (request, response) => server.emit('request', request, response));

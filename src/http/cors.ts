@@ -9,6 +9,7 @@ export function corsOptions(origins: string[]): object {
       'Idempotency-Key',
       'Idempotency-Attempt',
       'X-Request-Id',
+      'traceparent',
     ],
     exposedHeaders: [
       'Location',

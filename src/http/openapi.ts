@@ -3,7 +3,8 @@ import { DocumentBuilder, SwaggerModule, type OpenAPIObject } from '@nestjs/swag
 import { VERSION } from '../config/version.js';
 import { LAST_ORDER, namedSchemas } from './api-docs.js';
 
-const REMEMBER_ORDER = `{
+const PAGE_SCRIPT = `{
+  document.head.insertAdjacentHTML('beforeend', '<meta name="viewport" content="width=device-width, initial-scale=1">');
   const send = window.fetch;
   let last = '${LAST_ORDER}';
   window.fetch = async (url, options) => {
@@ -54,7 +55,7 @@ export function serveOpenApi(app: INestApplication): void {
     customSiteTitle: 'order-once',
     // By default the page sends the document's address to a third party's validator.
     swaggerOptions: { validatorUrl: null, tryItOutEnabled: true },
-    customJsStr: REMEMBER_ORDER,
+    customJsStr: PAGE_SCRIPT,
     customCss: ON_A_PHONE,
   });
 }

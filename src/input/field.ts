@@ -65,6 +65,10 @@ export function rulesOf(type: object): ReadonlyMap<string, Rule> {
   return rules;
 }
 
+/** Whether a name is that of a field, rather than one that a caller has made up. */
+export const isFieldName = (name: string): boolean =>
+  [...rulesByClass.values()].some((rules) => rules.has(name));
+
 /** States a field once, for normalisation, for class-validator and for OpenAPI. */
 export function Field(rule: Rule, options: FieldOptions = {}): PropertyDecorator {
   const { required = false, ...documented } = options;

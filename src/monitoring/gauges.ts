@@ -5,6 +5,8 @@ import { STATES } from '../deliveries/delivery.entity.js';
 import { Idempotency } from '../core/idempotency.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { after, within } from '../core/deadline.js';
+import { COUNT_REJECTED } from '../orders/list-orders.js';
+import { Readiness } from './readiness.js';
 
 const QUERY_MS = 2000;
 
@@ -12,6 +14,18 @@ const QUERY_MS = 2000;
 @Injectable()
 export class Gauges {
   private readonly gauges = {
+    databaseUp: this.metrics.gauge(
+      'database_up',
+      '1 if this instance reaches a primary that has room.',
+    ),
+    standbyAway: this.metrics.gauge(
+      'standby_away',
+      '1 if commits wait in vain for a synchronous standby.',
+    ),
+    rejected: this.metrics.gauge(
+      'rejected_orders',
+      'Orders, not cancelled, whose current version the ERP has rejected.',
+    ),
     pending: this.metrics.gauge(
       'pending_attempts',
       'Attempts that are queued or running on this instance.',
@@ -34,6 +48,7 @@ export class Gauges {
     private readonly database: Database,
     private readonly idempotency: Idempotency,
     private readonly metrics: Metrics,
+    private readonly readiness: Readiness,
   ) {}
 
   async refresh(): Promise<void> {
@@ -44,7 +59,9 @@ export class Gauges {
     connections.set({ state: 'waiting' }, pool.waitingCount);
     pending.set(this.idempotency.pendingCount);
 
-    const [keys, ages, counts] = await Promise.all([
+    const [database, rejected, keys, ages, counts] = await Promise.all([
+      this.readiness.probe(),
+      this.read(COUNT_REJECTED),
       this.read(`SELECT extract(epoch FROM now() - min(expires_at)) AS value
                  FROM idempotency_keys WHERE expires_at <= now()`),
       this.read(`SELECT extract(epoch FROM now() - min(created_at)) AS value FROM deliveries
@@ -54,6 +71,9 @@ export class Gauges {
                    UNION ALL SELECT 'pending', ${backlogOf('erps')} FROM erps
                  ) counts GROUP BY state`),
     ]);
+    this.gauges.databaseUp.set(Number(database === 'ready' || database === 'without its standby'));
+    this.gauges.standbyAway.set(Number(database === 'without its standby'));
+    this.gauges.rejected.set(rejected());
     oldestKey.set(keys());
     oldestDelivery.set(ages());
     for (const state of STATES) deliveries.set({ state }, counts(state));

@@ -1,7 +1,6 @@
 import { ConfigurableModuleBuilder } from '@nestjs/common';
-import { CronTime } from 'cron';
 import type { Deadline } from '../core/deadline.js';
-import { DEFAULTS, isOff, RANGES } from '../core/defaults.js';
+import { DEFAULTS, isOff, isSchedule, RANGES } from '../core/defaults.js';
 import type { Limits } from '../core/idempotency.js';
 import type { Answer, Attempt } from '../core/operation.js';
 import type { DatabaseOptions } from '../core/postgres/database.js';
@@ -62,8 +61,8 @@ export function configure(options: IdempotencyOptions): Configuration {
   };
 
   if (typeof tenant !== 'function') refuse('tenant must be a function of the request');
-  if (!isOff(purgeCron) && !CronTime.validateCronExpression(purgeCron).valid) {
-    refuse('purgeCron must be a cron expression, or "off"');
+  if (!isOff(purgeCron) && !isSchedule(purgeCron)) {
+    refuse('purgeCron must be a cron expression that names a time to come, or "off"');
   }
   return {
     tenant,

@@ -1,7 +1,14 @@
-import { Global, Module } from '@nestjs/common';
+import { Global, Module, type OnModuleInit } from '@nestjs/common';
 import { AttemptLog } from './attempt-log.js';
+import { operations } from './operation.js';
 import { OperationsController } from './operations.controller.js';
 
 @Global()
 @Module({ controllers: [OperationsController], providers: [AttemptLog], exports: [AttemptLog] })
-export class OperationsModule {}
+export class OperationsModule implements OnModuleInit {
+  constructor(private readonly attempts: AttemptLog) {}
+
+  onModuleInit(): void {
+    for (const name of operations.keys()) this.attempts.startCounting(name);
+  }
+}

@@ -15,12 +15,17 @@ const PLACED_AT = `details ->> 'placedAt'`;
 const exactly = (text: string): string => `((${text}) COLLATE "C")`;
 const lower = (text: string): string => exactly(`lower((${text}) COLLATE "und-x-icu")`);
 
+export const CUSTOMER_FILTERS = {
+  customerExternalId: { field: `details #>> '{customer,externalId}'`, as: exactly },
+  customerEmail: { field: `details #>> '{customer,email}'`, as: lower },
+} as const;
+
 /** The filters that name an order or a customer, the most telling first. They are `$4` to `$7`. */
 const NAMING = [
   { name: 'externalId', field: 'external_id', as: exactly },
   { name: 'poNumber', field: `details ->> 'poNumber'`, as: exactly },
-  { name: 'customerExternalId', field: `details #>> '{customer,externalId}'`, as: exactly },
-  { name: 'customerEmail', field: `details #>> '{customer,email}'`, as: lower },
+  { name: 'customerExternalId', ...CUSTOMER_FILTERS.customerExternalId },
+  { name: 'customerEmail', ...CUSTOMER_FILTERS.customerEmail },
 ] as const;
 
 /**
@@ -60,6 +65,12 @@ const BY_NAME = NAMING.map(
       AND (SELECT true FROM ${GROUPS} WHERE ${IN_GROUP} LIMIT 1)
     ORDER BY ${as(field)} DESC ${name === 'externalId' ? '' : ', created_at DESC, id DESC'} LIMIT $3`,
 );
+
+/** SQL that counts, over all tenants, the live orders whose current version the ERP has rejected. */
+export const COUNT_REJECTED: string = `
+  SELECT sum((SELECT count(*) FROM orders WHERE tenant_id = tenants.id AND version > 0
+              AND (cancelled_at IS NULL) = ANY ('{true}') AND ${WORD} = 'rejected')) AS value
+  FROM tenants`;
 
 const FEW = 300;
 

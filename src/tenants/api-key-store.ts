@@ -33,11 +33,15 @@ export async function createApiKey(
   { manager }: Transaction,
   tenant: Tenant,
   permissions: readonly Permission[] = PERMISSIONS,
+  typedName?: string,
 ): Promise<NewApiKey> {
+  const name = typedName?.trim().normalize('NFC');
+  if (name === '' || (name?.length ?? 0) > 100) throw new Error('--name has 1 to 100 characters');
   const id = randomBytes(8).toString('hex');
   const apiKey = `oo_${id}_${randomBytes(32).toString('hex')}`;
   await manager.insert(ApiKey, {
     id,
+    name,
     tenantId: tenant.id,
     hash: hashSecret(apiKey),
     tokenSecret: randomBytes(32),
@@ -66,6 +70,16 @@ export function findActiveApiKeys(
     `SELECT id, tenant_id AS "tenantId", hash, token_secret AS "tokenSecret", permissions,
             (SELECT name FROM tenants WHERE tenants.id = tenant_id) AS tenant
      FROM api_keys WHERE id = ANY ($1) AND revoked_at IS NULL`,
+    [ids],
+  );
+}
+
+/** A row that another transaction holds is being noted, or revoked. */
+export async function noteUse(transaction: Transaction, ids: readonly string[]): Promise<void> {
+  await transaction.query(
+    `UPDATE api_keys SET last_used_at = date_trunc('minute', now()) WHERE id = ANY (ARRAY(
+       SELECT id FROM api_keys WHERE id = ANY ($1) AND (last_used_at >= date_trunc('minute', now())) IS NOT TRUE
+       FOR NO KEY UPDATE SKIP LOCKED))`,
     [ids],
   );
 }

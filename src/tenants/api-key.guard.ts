@@ -22,6 +22,7 @@ export class ApiKeyGuard implements CanActivate {
     // A token's guard has named the caller already.
     const request = context.switchToHttp().getRequest<Request & { caller?: Caller }>();
     const caller = (request.caller ??= await this.authenticate(request));
+    this.apiKeys.noteUse(caller.id);
 
     if (!access || (caller.confinement && caller.confinement.operation !== access.operation)) {
       throw new Problem('FORBIDDEN', 'These credentials are not allowed on this route.');

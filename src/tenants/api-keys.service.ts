@@ -3,7 +3,7 @@ import DataLoader from 'dataloader';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Database } from '../core/postgres/database.js';
 import { after, endsBy, within, type Deadline } from '../core/deadline.js';
-import { findActiveApiKeys, type ActiveApiKey } from './api-key-store.js';
+import { findActiveApiKeys, noteUse, type ActiveApiKey } from './api-key-store.js';
 
 // Short, so that a query on a dead connection does not hold up the next.
 const MAX_GATHER_MS = 10;
@@ -17,12 +17,32 @@ export class ApiKeysService {
     batchScheduleFn: (send) => void this.gather().then(send),
   });
   private lastQuery: Promise<unknown> = Promise.resolve();
+  /** The keys whose use has been noted in `minute`, and those that are yet to be written. */
+  private noted = { minute: 0, ids: new Set<string>() };
+  private readonly unwritten: string[] = [];
 
   constructor(private readonly database: Database) {}
 
   /** Gives `null` for a key that is unknown or revoked. */
   findActive(id: string, deadline: Deadline): Promise<ActiveApiKey | null> {
     return within(deadline, this.loader.load(id));
+  }
+
+  /** At most one write a minute for a key, which no request waits for. */
+  noteUse(id: string): void {
+    const minute = Math.floor(Date.now() / 60_000);
+    if (minute !== this.noted.minute) this.noted = { minute, ids: new Set() };
+    if (this.noted.ids.has(id)) return;
+    this.noted.ids.add(id);
+    if (this.unwritten.push(id) === 1) void this.database.inTurn('api-keys', () => this.writeUse());
+  }
+
+  private async writeUse(): Promise<void> {
+    const ids = this.unwritten.splice(0);
+    // After a failure, the next use tries again.
+    await this.database
+      .autocommit((t) => noteUse(t, ids))
+      .catch(() => ids.forEach((id) => this.noted.ids.delete(id)));
   }
 
   private async gather(): Promise<void> {

@@ -13,7 +13,7 @@ export class AuthGuard {
   async canActivate(context: ExecutionContext) {
     const request = context.switchToHttp().getRequest();
     const [user] = await this.dataSource.query(
-      `SELECT name AS "accountId", permissions FROM api_keys JOIN tenants ON tenants.id = tenant_id
+      `SELECT tenants.name AS "accountId", permissions FROM api_keys JOIN tenants ON tenants.id = tenant_id
        WHERE hash = sha256(convert_to($1, 'UTF8')) AND revoked_at IS NULL`,
       [request.headers.authorization?.slice(7)],
     );

@@ -8,6 +8,12 @@ export interface SessionOptions {
   dedicated?: Record<string, string>;
 }
 
+export interface Server {
+  synchronousCommit: string;
+  /** There the check of a client's connection cannot be turned on. */
+  onWindows: boolean;
+}
+
 /**
  * SQL that sets what the guarantee relies on, whatever the server's defaults are. LOCAL settings
  * end with their transaction, so they reach neither the app's other queries nor a pooler's clients.
@@ -15,14 +21,14 @@ export interface SessionOptions {
 export function sessionSettings(
   { timeoutMs, dedicated }: SessionOptions,
   scope: 'SESSION' | 'LOCAL',
-  synchronousCommit: string,
+  { synchronousCommit, onWindows }: Server,
 ): string {
   const values = {
     statement_timeout: timeoutMs,
     // Frees the keys of a frozen instance,
     idle_in_transaction_session_timeout: timeoutMs,
     // of a killed one whose statement is still waiting for a lock,
-    client_connection_check_interval: '250ms',
+    client_connection_check_interval: onWindows ? 0 : '250ms',
     // and of one whose network vanished in the middle of a message.
     tcp_keepalives_idle: 4,
     tcp_keepalives_interval: 1,

@@ -4,7 +4,7 @@ import { unavailable } from '../errors.js';
 import { cancel } from './cancel.js';
 import { outage } from './failures.js';
 import { PipeliningClient } from './pipelining.js';
-import { sessionSettings, type SessionOptions } from './session-settings.js';
+import { sessionSettings, type Server, type SessionOptions } from './session-settings.js';
 import { isInterruptedWait } from './standby.js';
 
 /** What is found out about a connection at its first use. */
@@ -67,17 +67,18 @@ export class Session {
   async setUp(): Promise<string | undefined> {
     if (this.traits) return this.traits.localSettings;
     const { rows } = await this.send(
-      `SELECT pg_backend_pid() AS pid, current_setting('synchronous_commit') AS level,
+      `SELECT pg_backend_pid() AS pid, current_setting('synchronous_commit') AS "synchronousCommit",
+              version() ~* 'visual c|msvc|mingw|windows' AS "onWindows",
               current_setting('transaction_read_only') = 'on' AS "readOnly"`,
     );
-    const { pid, level, readOnly } = rows[0] as { pid: number; level: string; readOnly: boolean };
+    const { pid, readOnly, ...server } = rows[0] as Server & { pid: number; readOnly: boolean };
     // A pooler makes up the process id that it announces at login. PostgreSQL gives its real one.
     const direct = pid === (this.client as { processID?: number }).processID;
     const traits: Traits = { since: performance.now(), direct, readOnly };
     if (direct && this.options.dedicated) {
-      await this.send(sessionSettings(this.options, 'SESSION', level));
+      await this.send(sessionSettings(this.options, 'SESSION', server));
     } else {
-      traits.localSettings = sessionSettings(this.options, 'LOCAL', level);
+      traits.localSettings = sessionSettings(this.options, 'LOCAL', server);
     }
     traitsOf.set(this.client, (this.traits = traits));
     return traits.localSettings;

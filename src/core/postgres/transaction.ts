@@ -73,7 +73,10 @@ export class Transaction {
   }
 
   async commit(): Promise<void> {
-    await this.end((runner) => runner.commitTransaction());
+    await this.end((runner) => runner.commitTransaction()).catch((error: unknown) => {
+      // TypeORM wraps what it is given, which would hide that the cause is an outage.
+      throw this.failure ?? error;
+    });
     // TypeORM has then released a savepoint instead.
     if (this.isActive) throw new Error('A handler returned while a nested transaction was open');
   }
@@ -129,7 +132,7 @@ export class Transaction {
     this.state = 'ending';
     // The COMMIT of an aborted transaction rolls back, and reports success.
     if (result.command === statement) return result;
-    throw this.failure ?? new Error('A failed statement was ignored; nothing was committed');
+    throw new Error('A failed statement was ignored; nothing was committed');
   }
 
   private watch<T>(step: Promise<T>): Promise<T> {

@@ -3,7 +3,8 @@ import { execFileSync, spawn, spawnSync, type ChildProcess } from 'node:child_pr
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { findBinaries, publish } from './binaries.js';
+import { findBinaries } from './binaries.js';
+import { makeDraft, publish } from './drafts.js';
 
 const isRoot = process.getuid?.() === 0;
 const CACHE_DIR = isRoot ? '/var/cache/order-once' : envPaths('order-once', { suffix: '' }).cache;
@@ -36,7 +37,7 @@ export class Cluster {
   /** Built under another name first, so that a crash leaves no half-made cluster behind. */
   create(): void {
     const binaries = findBinaries(undefined, CACHE_DIR);
-    const draft = new Cluster(fs.mkdtempSync(`${this.folder}-`));
+    const draft = new Cluster(makeDraft(this.folder));
     const password = randomBytes(24).toString('hex');
     fs.writeFileSync(join(draft.folder, 'password'), password, { mode: 0o600 });
     execFileSync('mkfifo', ['-m', '600', draft.pipe]);
