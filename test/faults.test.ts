@@ -151,9 +151,13 @@ test('statements that the schema has outgrown cost one 503, however many connect
   const api = shop.at(await stack.serve({ DATABASE_URL: stack.database.directUrl }));
   const [id] = await api.fill(1);
   const read = () => api.get(`/orders/${id}`);
-  await Promise.all(times(30, read));
-  await stack.sql('ALTER TABLE orders ALTER cancel_reason TYPE varchar');
-  expect(['200', '503 UNAVAILABLE']).toContain(outcome(await read()));
+  let length = 1000;
+  // The first read may get a connection that has not prepared its statement.
+  await eventually(async () => {
+    await Promise.all(times(30, read));
+    await stack.sql(`ALTER TABLE orders ALTER cancel_reason TYPE varchar(${length++})`);
+    return outcome(await read()) === '503 UNAVAILABLE';
+  });
   expect((await Promise.all(times(30, read))).map(outcome)).toEqual(times(30, () => '200'));
 });
 

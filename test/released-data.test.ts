@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { answer, startHttpServer } from './support/http-server.js';
-import { cleanUp, cliJson, eventually, serve } from './support/processes.js';
+import { cleanUp, cli, cliJson, eventually, serve } from './support/processes.js';
 import { caller, createDatabase, outcome } from './support/stack.js';
 
 const released = JSON.parse(readFileSync('test/fixtures/format-1.json', 'utf8'));
@@ -67,7 +67,8 @@ test('deliveries carry on, and a refused order that was cancelled is dismissed',
   const open = (await deliveries()).filter(({ externalId }) =>
     ['later', 'lost'].includes(externalId),
   );
-  for (const { id } of open) await cliJson(['deliveries', 'retry', id], env);
+  // One that was pending may have gone by itself, and is then refused a retry.
+  for (const { id } of open) await cli(['deliveries', 'retry', id], env);
   await eventually(async () =>
     (await deliveries()).every(
       ({ state, externalId }) => state === (externalId === 'refused' ? 'dismissed' : 'completed'),

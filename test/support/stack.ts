@@ -38,15 +38,18 @@ export function caller(url: string, bearer: string) {
       (await get(`/operations/${operation}`, { key })).body,
     /** Makes `count` orders, and gives their ids. */
     async fill(count: number, body: object = ORDER) {
-      const ids: string[] = [];
-      while (ids.length < count) {
-        const items = times(Math.min(100, count - ids.length), () => ({
+      const made: { id: string; createdAt: string }[] = [];
+      while (made.length < count) {
+        const items = times(Math.min(100, count - made.length), () => ({
           idempotencyKey: randomUUID(),
           order: body,
         }));
-        ids.push(...(await this.batch(items)).map((result) => result.body.id));
+        made.push(...(await this.batch(items)).map((result) => result.body));
       }
-      return ids;
+      // Oldest first. On a busy machine a batch is split, and its parts may begin in any order.
+      return made
+        .toSorted((a, b) => (a.createdAt + a.id < b.createdAt + b.id ? -1 : 1))
+        .map(({ id }) => id);
     },
   };
 }
