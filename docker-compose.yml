@@ -35,7 +35,7 @@ services:
   service:
     <<: *order-once
     restart: unless-stopped
-    stop_grace_period: 40s
+    stop_grace_period: 45s
     ports:
       - 127.0.0.1:3000:3000
     depends_on:
