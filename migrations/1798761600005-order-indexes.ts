@@ -3,6 +3,10 @@ import type { MigrationInterface, QueryRunner } from 'typeorm';
 const byValue = (value: string): string =>
   `orders (tenant_id, (${value}) COLLATE "C", created_at, id) WHERE ${value} IS NOT NULL`;
 
+const byPeriod = (length: number): string =>
+  `orders (tenant_id, left(details ->> 'placedAt', ${length}) COLLATE "C", created_at)
+   WHERE details ->> 'placedAt' IS NOT NULL`;
+
 // They are on expressions, so that they cover what an earlier release writes too.
 const FOR_FILTERS = {
   orders_customer_email: `orders (
@@ -12,6 +16,8 @@ const FOR_FILTERS = {
   orders_po_number: byValue(`details ->> 'poNumber'`),
   orders_placed: `orders (tenant_id, (details ->> 'placedAt') COLLATE "C")
     WHERE details ->> 'placedAt' IS NOT NULL`,
+  orders_placed_month: byPeriod(7),
+  orders_placed_day: byPeriod(10),
   // The WHERE, true as it always is, keeps this from queries that it was not made for.
   orders_newest: `orders (
       tenant_id, (cancelled_at IS NULL),

@@ -1,6 +1,7 @@
 import type { Transaction } from '../core/postgres/transaction.js';
 import { STATUSES, WORDS, type OrderQuery } from './order-query.js';
 import { cursorInvalid, cutPage, DEFAULT_LIMIT, type Sized } from './page.js';
+import { creationTimesOf, PLACED_AT } from './placed-orders.js';
 import { UUID } from './read-orders.js';
 
 type Listed = Sized & { id: string };
@@ -11,7 +12,6 @@ const LEAST_UUID = '00000000-0000-0000-0000-000000000000';
 
 // Each of these is spelled as its index has it.
 const WORD = `CASE WHEN ack_version = version THEN ack_outcome ELSE 'none' END`;
-const PLACED_AT = `details ->> 'placedAt'`;
 const exactly = (text: string): string => `((${text}) COLLATE "C")`;
 const lower = (text: string): string => exactly(`lower((${text}) COLLATE "und-x-icu")`);
 
@@ -72,15 +72,6 @@ export const COUNT_REJECTED: string = `
               AND (cancelled_at IS NULL) = ANY ('{true}') AND ${WORD} = 'rejected')) AS value
   FROM tenants`;
 
-const FEW = 300;
-
-const PLACED_SPAN = `
-  SELECT count(*)::integer, min(created_at) AS first, max(created_at) + '1 ms' AS before FROM (
-    SELECT created_at FROM orders WHERE tenant_id = $1 AND ${PLACED_AT} IS NOT NULL
-      AND ${exactly(PLACED_AT)} >= $2 AND ${exactly(PLACED_AT)} < $3
-    ORDER BY ${exactly(PLACED_AT)} LIMIT ${FEW}
-  ) few`;
-
 /** A stretch of creation times. `before` and `beforeId` together are its exclusive end. */
 interface Span {
   from: string;
@@ -135,35 +126,19 @@ async function groupsOf(
   span: Span,
 ): Promise<object[]> {
   const { status, acknowledgement, placedFrom = EARLIEST, placedTo = LATEST } = query;
+  const [from, before] =
+    query.placedFrom || query.placedTo
+      ? await creationTimesOf(transaction, tenantId, placedFrom, placedTo)
+      : [];
   const kinds = [
     { hasPlacedAt: false, ...narrow(span, placedFrom, placedTo), placedFrom: '', placedTo: LATEST },
-    {
-      hasPlacedAt: true,
-      ...(await placedSpan(transaction, tenantId, query, span)),
-      placedFrom,
-      placedTo,
-    },
+    { hasPlacedAt: true, ...narrow(span, from, before), placedFrom, placedTo },
   ];
   return (status ? [status] : STATUSES).flatMap((eachStatus) =>
     (acknowledgement ? [acknowledgement] : WORDS).flatMap((word) =>
       kinds.map((kind) => ({ status: eachStatus, word, ...kind })),
     ),
   );
-}
-
-/** A walk by creation passes over all that was placed at other times, unless it knows where to look. */
-async function placedSpan(
-  transaction: Transaction,
-  tenantId: string,
-  query: OrderQuery,
-  span: Span,
-): Promise<Span> {
-  const { placedFrom = EARLIEST, placedTo = LATEST } = query;
-  if (!query.placedFrom && !query.placedTo) return span;
-  type Found = { count: number; first: Date | null; before: Date | null };
-  const [found] = await transaction.query<Found>(PLACED_SPAN, [tenantId, placedFrom, placedTo]);
-  if (found?.count === FEW) return span;
-  return narrow(span, found?.first?.toISOString(), found?.before?.toISOString() ?? EARLIEST);
 }
 
 function narrow(span: Span, from: string = EARLIEST, before: string = LATEST): Span {
