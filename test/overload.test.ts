@@ -20,7 +20,7 @@ test("a tenant's large uploads are refused past its share, and crowd out nothing
   const head = `POST /orders HTTP/1.1\r\nAuthorization: Bearer ${shop.apiKey}\r\nIdempotency-Key: k\r\nContent-Length: 2000000\r\n\r\n{`;
   const sockets = times(20, () => open(head));
   const refusal = String(await Promise.race(sockets.map((socket) => once(socket, 'data'))));
-  expect(refusal).toMatch(/^HTTP\/1.1 429 .*Retry-After: 4\r\n/s);
+  expect(refusal).toMatch(/^HTTP\/1.1 429 .*Retry-After: 10\r\n/s);
   expect([await shop.create('ordinary'), await other.create('k', LARGE)].map(outcome)).toEqual([
     '201',
     '201',

@@ -15,8 +15,8 @@ const TURN = 256 * KIB;
 // What an attempt or a read costs apart from its JSON.
 const BASE = { memory: 16 * KIB, turn: KIB };
 const MAX_ACCEPTS_IN_A_ROW = 500;
-// Longer than for other refusals: large bodies that came straight back would take the cores.
-const RETRY_AFTER_SECONDS = 4;
+// A refused body must still be read to its end, so large ones that came straight back would take the cores.
+const RETRY_AFTER_SECONDS = { ordinary: 4, large: 10 };
 const MAX_PIPELINED = 32;
 
 /**
@@ -26,8 +26,7 @@ const MAX_PIPELINED = 32;
 @Injectable()
 export class Budget {
   // Two parts, so that slow uploads and unread pages never crowd out ordinary orders.
-  private readonly ordinary = new Shares(MEMORY);
-  private readonly large = new Shares(MEMORY);
+  private readonly memory = { ordinary: new Shares(MEMORY), large: new Shares(MEMORY) };
   /** The work that one turn of the event loop may begin. Short turns keep probes and the log going. */
   private readonly turn = new Shares(TURN);
   private begun: GiveBack[] = [];
@@ -38,13 +37,14 @@ export class Budget {
     const { tenantId } = request.caller;
     // Most of its time is left for the work, or the instance would be busy with lost causes.
     const giveUpAt = request.startedAt + (request.deadline - request.startedAt) / 4;
-    const memory = bytes > ORDINARY_BYTES ? this.large : this.ordinary;
-    const held = await memory.take(tenantId, { amount: attempts * BASE.memory + bytes }, giveUpAt);
-    if (!held) throw noRoom(request);
+    const size = bytes > ORDINARY_BYTES ? 'large' : 'ordinary';
+    const amount = attempts * BASE.memory + bytes;
+    const held = await this.memory[size].take(tenantId, { amount }, giveUpAt);
+    if (!held) throw noRoom(request, RETRY_AFTER_SECONDS[size]);
     request.room.push(held);
 
     const begun = await this.turn.take(tenantId, { amount: BASE.turn + bytes }, request.deadline);
-    if (!begun) throw noRoom(request);
+    if (!begun) throw noRoom(request, RETRY_AFTER_SECONDS[size]);
     if (this.begun.push(begun) === 1) this.endTurn(0);
   }
 
@@ -80,8 +80,8 @@ export const limitPipelining: Middleware = (request, _response, next) => {
 };
 
 /** For a write, 429 tells the caller that nothing was done. */
-function noRoom({ method }: Request): Problem {
+function noRoom({ method }: Request, retryAfter: number): Problem {
   const code = method === 'POST' ? 'TOO_MANY_REQUESTS' : 'UNAVAILABLE';
   const problem = new Problem(code, 'This instance has no room for more work of this tenant.');
-  return Object.assign(problem, { retryAfter: RETRY_AFTER_SECONDS });
+  return Object.assign(problem, { retryAfter });
 }
