@@ -8,6 +8,6 @@ export default {
   globalSetup: './test/support/jest-setup.js',
   globalTeardown: './test/support/jest-teardown.js',
   // Tests spend most of their time waiting for other processes.
-  maxWorkers: 3,
+  maxWorkers: 4,
   testTimeout: 60_000,
 };

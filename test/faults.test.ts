@@ -97,20 +97,27 @@ test('a session that is terminated in its transaction gives 503', async () => {
   await expectRecovery(shop, shop);
 });
 
-test('a frozen instance loses its key, and makes no second order when it wakes', async () => {
-  const [shop, frozen] = [stack.shop(), await stack.serve()];
-  const release = await stack.hold();
-  const answer = shop.at(frozen).create('k');
-  await stack.blocked();
-  frozen.child.kill('SIGSTOP');
-  await release();
-  expect(await shop.lookUp('k')).toEqual({ state: 'pending' });
-  await expectRecovery(shop, shop);
+test.each([
+  // Its COMMIT has not been sent, so the server ends the transaction.
+  ['its claim', 'LOCK TABLE orders', undefined],
+  ['its insert', 'LOCK TABLE orders IN SHARE MODE', 'true'],
+] as const)(
+  'an instance that freezes during %s loses its key, and makes no second order when it wakes',
+  async (_, lock, replayed) => {
+    const [shop, frozen] = [stack.shop(), await stack.serve({ REQUEST_TIMEOUT_MS: 20_000 })];
+    const release = await stack.hold(lock);
+    const answer = shop.at(frozen).create('k');
+    await stack.blocked();
+    frozen.child.kill('SIGSTOP');
+    expect(await shop.lookUp('k')).toEqual({ state: 'pending' });
+    await release();
+    await expectRecovery(shop, shop, replayed);
 
-  frozen.child.kill('SIGCONT');
-  expect(['503 UNAVAILABLE', '201']).toContain(outcome(await answer));
-  await expectRecovery(shop, shop.at(frozen), 'true');
-});
+    frozen.child.kill('SIGCONT');
+    expect(['503 UNAVAILABLE', '201']).toContain(outcome(await answer));
+    await expectRecovery(shop, shop.at(frozen), 'true');
+  },
+);
 
 test("the server ends a frozen instance's statement by itself", async () => {
   const [shop, frozen] = [stack.shop(), await stack.serve(quick)];

@@ -133,6 +133,53 @@ test('any filters together give what a plain search of the current versions give
   );
 });
 
+test('a range of placing with many orders is found, whatever months and days it cuts', async () => {
+  const shop = stack.shop();
+  const at = (hours: number) => new Date(Date.UTC(2025, 10, 1, hours)).toISOString();
+  await shop.fill(1200, order({ placedAt: at(0) }));
+  // One every three hours for five months. They are created in that order, except for a few.
+  await stack.sql(
+    `UPDATE orders SET details = jsonb_set(details, '{placedAt}', to_jsonb(($2::text[])[n])),
+       created_at = ($2::text[])[CASE WHEN n % 199 = 0 THEN 1201 - n ELSE n END]::timestamptz
+     FROM (SELECT id, row_number() OVER (ORDER BY id)::int AS n FROM orders WHERE tenant_id = $1) numbered
+     WHERE tenant_id = $1 AND orders.id = numbered.id`,
+    [shop.id, times(1200, (n) => at(3 * n))],
+  );
+  const all = await stack.sql(
+    `SELECT id, details ->> 'placedAt' AS placed FROM orders WHERE tenant_id = $1 ORDER BY created_at DESC, id DESC`,
+    [shop.id],
+  );
+  const hours = fc.oneof(fc.integer({ min: -9, max: 2600 }), fc.constantFrom(0, 720, 1464));
+  const lengths = fc.oneof(fc.integer({ min: 900, max: 3000 }), fc.constantFrom(1464, 1488));
+  await fc.assert(
+    fc.asyncProperty(hours, lengths, async (from, length) => {
+      const [placedFrom, placedTo] = [at(from), at(from + length)];
+      expect((await allPages(shop, { placedFrom, placedTo, limit: 1000 })).flat()).toEqual(
+        all.filter(({ placed }) => placed >= placedFrom && placed < placedTo).map(({ id }) => id),
+      );
+    }),
+    { seed: 1, numRuns: 40 },
+  );
+  const ends = [{ placedFrom: at(1500) }, { placedTo: at(1500) }];
+  const counts = ends.map(
+    async (end) => (await allPages(shop, { ...end, limit: 1000 })).flat().length,
+  );
+  expect(await Promise.all(counts)).toEqual([700, 500]);
+});
+
+test('reads by id that arrive together each get their own order, and none of another tenant', async () => {
+  const [ours, theirs] = [stack.shop(), stack.shop()];
+  const large = order({ lines: times(2000, () => ({ name: 'n', quantity: 1, unitPrice: 1 })) });
+  const ids = [...(await ours.fill(20)), ...(await ours.fill(1, large))];
+  const read = (shop: Shop) => ids.map(async (id) => (await shop.get(`/orders/${id}`)).body);
+  const answers = await Promise.all([...read(theirs), ...read(ours), ...read(ours)]);
+  expect(answers.map(({ id, code }) => id ?? code)).toEqual([
+    ...ids.map(() => 'NOT_FOUND'),
+    ...ids,
+    ...ids,
+  ]);
+});
+
 test('pages of large orders stop at about 4 MiB', async () => {
   const shop = stack.shop();
   const large = order({

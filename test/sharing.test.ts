@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from './support/processes.js';
+import { startProxy } from './support/proxy.js';
 import { order, outcome, times, useStack, type Shop } from './support/stack.js';
 
 // The database's defaults are as unhelpful as they can be, and a trigger lets an order's note
@@ -181,6 +182,55 @@ test('with every writer stalled, replays, look-ups and readiness still answer', 
   expect((await shops[0].get('/health/ready')).status).toBe(200);
   await release();
   expect((await Promise.all(stalled)).map(outcome)).toEqual(times(8, () => '201'));
+});
+
+test('a replay is answered while the orders cannot even be read', async () => {
+  const shop = stack.shop();
+  const saved = await shop.create('k');
+  await stack.hold('LOCK TABLE orders');
+  expect((await shop.create('k')).text).toBe(saved.text);
+});
+
+test('an order, and each change to it, takes two round trips after authentication', async () => {
+  const [shop, proxy] = [stack.shop(), await startProxy(stack.database.url)];
+  const api = shop.at(await stack.serve({ DATABASE_URL: proxy.url }));
+  let trips = 0;
+  // Only a transaction that claims a key is counted, from its claim to its COMMIT.
+  proxy.judge = (chunk, direction, link) => {
+    link.claimed ||= chunk.includes('counted');
+    if (link.claimed && direction === 'up' && link.last !== 'up') trips++;
+    if (direction === 'down' && chunk.includes('COMMIT\0')) link.claimed = false;
+    link.last = direction;
+    return 'pass';
+  };
+  const { id } = (await api.create('counted')).body;
+  const answers = [
+    await api.post(
+      `/orders/${id}/amend`,
+      { expectedVersion: 1, order: order({ note: 'n' }) },
+      'counted',
+    ),
+    await api.post(`/orders/${id}/acknowledge`, { version: 2, outcome: 'accepted' }, 'counted'),
+    await api.cancel('counted', id),
+  ];
+  expect([answers.map(outcome), trips]).toEqual([['200', '200', '200'], 4 * 2]);
+});
+
+test('a tenant that is alone takes all but three connections, and gives way to the next', async () => {
+  const [shop, other] = [stack.shop(), stack.shop()];
+  const release = await holdStalls();
+  const items = (batch: number) =>
+    times(100, (n) => ({ idempotencyKey: `${batch}-${n}`, order: STALL }));
+  const service = await stack.serve({ DATABASE_POOL_SIZE: 8 });
+  const stalled = await stall(shop.at(service), 3);
+  // Past three transactions, only a full set begins another.
+  const batches = times(3, (batch) => shop.at(service).batch(items(batch)));
+  await stack.blocked(5);
+  expect(outcome(await other.at(service).create('k'))).toBe('201');
+  expect(await stack.waiters()).toHaveLength(5);
+  await release();
+  const answers = (await Promise.all([...stalled, ...batches])).flat();
+  expect(answers.map(outcome)).toEqual(times(303, () => '201'));
 });
 
 test('a pool of one connection is enough', async () => {

@@ -30,6 +30,7 @@ const instance = async (url = primary.url) => {
   const env = {
     DATABASE_URL: url,
     REQUEST_TIMEOUT_MS: 1000,
+    DELIVERY_TIMEOUT_MS: 1000,
     DATABASE_POOL_SIZE: POOL_SIZE,
     METRICS_TOKEN: apiKey,
   };

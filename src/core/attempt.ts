@@ -8,5 +8,15 @@ export function attemptAt<Command>(
 ): Attempt<Command> {
   const { tenantId, operation, key, deadline } = by;
   const { fingerprint, bytes } = fingerprintOf(content);
-  return { tenantId, operation, key, command, subject, fingerprint, bytes, deadline };
+  return {
+    tenantId,
+    operation,
+    key,
+    command,
+    subject,
+    fingerprint,
+    bytes,
+    deadline,
+    claimed: false,
+  };
 }

@@ -7,7 +7,7 @@ import { Lines } from './lines.js';
 import { keyName, subjectName, type Answer, type Attempt, type ScopedKey } from './operation.js';
 import type { Database } from './postgres/database.js';
 import { confirmed } from './postgres/standby.js';
-import { Queue, type Ticket } from './queue.js';
+import { Queue } from './queue.js';
 import { runTransaction } from './run-transaction.js';
 
 export interface Limits {
@@ -118,9 +118,7 @@ export class Idempotency {
   private async run(attempt: Attempt, giveUpAt: Deadline): Promise<Answer> {
     for (let pauseMs = 5; msUntil(attempt.deadline) > 0; pauseMs *= 2) {
       const ticket = this.queue.add(attempt);
-      const outcome = await this.waitFor(ticket.outcome, attempt, Infinity, ticket).finally(() =>
-        ticket.withdraw(),
-      );
+      const outcome = await this.waitFor(ticket.outcome, attempt).finally(() => ticket.withdraw());
       if (typeof outcome !== 'string') return outcome;
       // A subject that is in use is no fault of this key, so that wait lasts until the deadline.
       if (outcome === 'key in use' && msUntil(giveUpAt) === 0) throw keyInUse();
@@ -134,17 +132,14 @@ export class Idempotency {
     step: Promise<T>,
     attempt: Attempt,
     giveUpAt: Deadline = Infinity,
-    ticket?: Ticket,
   ): Promise<T | Answer> {
     const { deadline } = attempt;
     if (await endsBy(Math.min(after(LOOK_AFTER_MS), giveUpAt, deadline), step)) return step;
 
-    // Once its transaction has begun, what the attempt would find is its own answer.
-    const hasBegun = (): boolean => ticket?.state === 'running';
-    if (!hasBegun()) {
+    if (!attempt.claimed) {
       const looking = Promise.race([step.then(() => null), this.savedAnswers.load(attempt)]);
       const saved = await within(deadline, looking);
-      if (saved && !hasBegun()) return saved;
+      if (saved && !attempt.claimed) return saved;
     }
 
     if (await endsBy(Math.min(giveUpAt, deadline), step)) return step;

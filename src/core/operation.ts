@@ -2,17 +2,26 @@ import type { Deadline } from './deadline.js';
 import type { Transaction } from './postgres/transaction.js';
 
 /** Something that takes effect once per tenant and key. */
-export interface Operation<Command = unknown> {
+export interface Operation<Command = unknown, Found = unknown> {
   /** Stored with every key, so it never changes. */
   name: string;
   /** Gives each attempt a transaction to itself. Otherwise those of a tenant gather into sets. */
   alone?: boolean;
   /**
+   * Finds what `handle` must know, and changes nothing. What it sends at once shares the claim's
+   * round trip, and runs behind its locks. If the claim fails, what it finds is dropped.
+   */
+  read?(transaction: Transaction, attempts: Attempt<Command>[]): Promise<Found>;
+  /**
    * Called once per transaction, with attempts of one tenant whose keys and subjects all differ.
    * It gives one verdict for each, and writes only for those that get a result. If it throws, all
    * rolls back, and a set is run again in halves.
    */
-  handle(transaction: Transaction, attempts: Attempt<Command>[]): Promise<Verdict[]>;
+  handle(
+    transaction: Transaction,
+    attempts: Attempt<Command>[],
+    found: Found,
+  ): Verdict[] | Promise<Verdict[]>;
 }
 
 export interface ScopedKey {
@@ -39,6 +48,8 @@ export interface Attempt<Command = unknown> extends ScopedKey, Omit<Intent<Comma
   /** The size of the content. */
   bytes: number;
   deadline: Deadline;
+  /** Whether it has held its key. An answer that is saved from then on may be its own. */
+  claimed: boolean;
 }
 
 /** A success, which is saved under its key. */

@@ -7,11 +7,11 @@ import type { Outcome } from './run-transaction.js';
 // A full batch fits in one set. Each attempt takes up to two of PostgreSQL's lock slots.
 export const MAX_SET_SIZE = 100;
 const MAX_SET_BYTES = 2 ** 20;
-// More transactions at once would only make the sets smaller.
+// More transactions at once would only make the sets smaller, so any further one has a full set.
 const MAX_RUNNING_SETS = 3;
 
 /** An attempt's wait for one transaction, and then for its end. */
-export class Ticket {
+class Ticket {
   state: 'waiting' | 'running' | 'withdrawn' = 'waiting';
   resolve!: (outcome: Answer | InUse) => void;
   reject!: (error: unknown) => void;
@@ -75,8 +75,8 @@ export class Queue {
   }
 
   private advance(scope: Scope): void {
-    if (scope.asking || scope.running === MAX_RUNNING_SETS) return;
-    if (scope.waiting.size > 0) {
+    if (scope.asking) return;
+    if (scope.waiting.size >= (scope.running < MAX_RUNNING_SETS ? 1 : MAX_SET_SIZE)) {
       scope.asking = true;
       // Not a delay: whatever has already arrived gets to join before the set is taken.
       setImmediate(() => void this.database.inTurn(scope.tenantId, () => this.serve(scope)));

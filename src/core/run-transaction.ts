@@ -16,15 +16,20 @@ export async function runTransaction(
   retentionSeconds: number,
 ): Promise<Outcome[]> {
   const scope = attempts[0] as Attempt;
+  const { operation } = scope;
 
   // 1. Claim. A lock lasts as long as its transaction, so this one goes on only if it needs all
   // that it holds. A replay's or a waiting attempt's would hold up others while the rest ran.
-  const claims = await claimKeys(transaction, attempts);
+  const claiming = claimKeys(transaction, attempts);
+  const reading = operation.read?.(transaction, attempts);
+  reading?.catch(() => undefined);
+  const claims = await claiming;
   if (claims.some((claim) => typeof claim !== 'string')) confirmAtCommit(transaction);
   if (claims.some((claim) => claim !== 'claimed')) return claims;
+  for (const attempt of attempts) attempt.claimed = true;
 
   // 2. Run.
-  const verdicts = await scope.operation.handle(transaction, attempts);
+  const verdicts = await operation.handle(transaction, attempts, await reading);
   const outcomes = attempts.map((attempt, at) => toSave(attempt, verdicts[at] as Verdict));
   // A refusal may name an earlier order, so it waits for the standby as a replay does.
   if (outcomes.some((outcome) => outcome instanceof Error)) confirmAtCommit(transaction);

@@ -12,16 +12,22 @@ type Waiter = Wish & { start: (giveBack: GiveBack) => void };
 
 /**
  * Shares out something scarce, such as connections or memory. A holder, such as a tenant, takes more
- * only while it holds no more than is free. So one that is alone gets about half, one that stalls
- * leaves some for the next, and those that wait are served in rotation.
+ * only while it holds no more than is free. So each gets about half of what the others leave, one that
+ * stalls leaves some for the next, and those that wait are served in rotation.
  */
 export class Shares {
   private readonly held = new Map<string, number>();
   /** In the order in which the holders are next asked. */
   private readonly waiting = new Map<string, Set<Waiter>>();
 
-  /** The last taker may overdraw `free`, so that a large wish is not passed over for ever. */
-  constructor(private free: number) {}
+  /**
+   * The last taker may overdraw `free`, so that a large wish is not passed over for ever. With
+   * `leftByOne`, a holder that has it to itself may take all but that much.
+   */
+  constructor(
+    private free: number,
+    private readonly leftByOne: number = Infinity,
+  ) {}
 
   /** Whether somebody is waiting because nothing is free. */
   get exhausted(): boolean {
@@ -43,7 +49,10 @@ export class Shares {
   }
 
   private mayTake(holder: string, { spare = 0 }: Wish): boolean {
-    return this.free + spare >= Math.max(1, this.held.get(holder) ?? 0);
+    const held = this.held.get(holder) ?? 0;
+    if (this.free + spare >= Math.max(1, held)) return true;
+    // Nobody who holds nothing is waiting, or that much would not be free.
+    return this.held.size === 1 && this.free > this.leftByOne;
   }
 
   private lend(holder: string, { amount }: Wish): GiveBack {

@@ -4,7 +4,7 @@ import { backlogOf } from '../deliveries/delivery-queue.js';
 import { STATES } from '../deliveries/delivery.entity.js';
 import { Idempotency } from '../core/idempotency.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { after, within } from '../core/deadline.js';
+import { after } from '../core/deadline.js';
 import { COUNT_REJECTED } from '../orders/list-orders.js';
 import { Readiness } from './readiness.js';
 
@@ -83,11 +83,7 @@ export class Gauges {
   private async read(statement: string): Promise<(state?: string) => number> {
     type Row = { state?: string; value: string | null };
     try {
-      const deadline = after(QUERY_MS);
-      const rows = await within(
-        deadline,
-        this.database.autocommit((t) => t.query<Row>(statement), deadline),
-      );
+      const rows = await this.database.check(after(QUERY_MS), (t) => t.query<Row>(statement));
       return (state) => Number(rows.find((row) => row.state === state)?.value ?? 0);
     } catch {
       return () => Number.NaN;

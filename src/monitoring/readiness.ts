@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { after, within } from '../core/deadline.js';
+import { after } from '../core/deadline.js';
 import { Database } from '../core/postgres/database.js';
 import { confirmed } from '../core/postgres/standby.js';
 import type { Transaction } from '../core/postgres/transaction.js';
@@ -39,10 +39,7 @@ export class Readiness {
       writable = true;
     };
     try {
-      await within(
-        deadline,
-        this.database.autocommit((t) => confirmed(t, check), deadline),
-      );
+      await this.database.check(deadline, (t) => confirmed(t, check));
       return this.disk.full ? 'full' : 'ready';
     } catch {
       return writable ? 'without its standby' : 'unavailable';

@@ -19,7 +19,8 @@ export interface ServiceOperation extends Partial<Operation>, RouteOptions {
   recall?: Recall;
 }
 
-export type SetOperation<Command> = Omit<ServiceOperation, 'handle'> & Operation<Command>;
+export type SetOperation<Command, Found = unknown> = Omit<ServiceOperation, 'read' | 'handle'> &
+  Operation<Command, Found>;
 
 /** One will do for all, since a key's scope is its operation. */
 export const EXAMPLE_KEY = 'shop:100234';

@@ -1,14 +1,12 @@
-import { fingerprintOf } from '../core/fingerprint.js';
 import type { Intent } from '../core/operation.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
-import { changeOrders, changeStatement, versionConflict, type Change } from './change-orders.js';
+import { changeStatement, changing, versionConflict, type Change } from './change-orders.js';
 import type { AcknowledgeInput } from './order.input.js';
 import { orderIdOf } from './read-orders.js';
 
 export interface Word extends AcknowledgeInput {
   id: string;
-  fingerprint: string;
 }
 
 const ACKNOWLEDGE: Change<Word> = {
@@ -21,7 +19,7 @@ const ACKNOWLEDGE: Change<Word> = {
   }),
 
   doneBefore: {
-    ask: (word) => word,
+    ask: ({ command, fingerprint }) => ({ ...command, fingerprint }),
     statement: `
       SELECT place FROM jsonb_to_recordset($2) AS sent (place integer, id uuid, version integer, outcome text, fingerprint text)
       WHERE decode(sent.fingerprint, 'hex') = (
@@ -29,15 +27,15 @@ const ACKNOWLEDGE: Change<Word> = {
         WHERE (tenant_id, order_id, version, outcome) = ($1, sent.id, sent.version, sent.outcome))`,
   },
 
-  judge(order, word, doneBefore) {
-    if (doneBefore) return {};
+  judge(order, { command: word, fingerprint }) {
+    if (order.doneBefore) return {};
     if (word.version > order.version) return versionConflict(order);
 
     const { ackVersion, ackOutcome } = order;
     const relents =
       word.version === ackVersion && ackOutcome === 'rejected' && word.outcome === 'accepted';
     if (word.version > (ackVersion ?? 0) || relents) {
-      return { write: { ...word, reason: order.redacted ? undefined : word.reason } };
+      return { write: { ...word, fingerprint, reason: order.redacted ? undefined : word.reason } };
     }
     const detail = `Version ${ackVersion} is on record as ${ackOutcome}, and this does not follow from that.`;
     return new Problem('ACKNOWLEDGEMENT_CONFLICT', detail, { orderId: order.id });
@@ -48,12 +46,11 @@ export const ACKNOWLEDGE_ORDER: SetOperation<Word> = {
   name: 'acknowledge_order',
   permission: 'orders:acknowledge',
   problems: ['NOT_FOUND', 'VERSION_CONFLICT', 'ACKNOWLEDGEMENT_CONFLICT'],
-  handle: (transaction, attempts) => changeOrders(transaction, attempts, ACKNOWLEDGE),
+  ...changing(ACKNOWLEDGE),
 };
 
 export function intentToAcknowledge(id: string, input: AcknowledgeInput): Intent<Word> {
   const { version, outcome, reference, reason } = input;
-  const content = { id: orderIdOf(id), version, outcome, reference, reason };
-  const { fingerprint } = fingerprintOf(content);
-  return { content, command: { ...content, fingerprint }, subject: content.id };
+  const command = { id: orderIdOf(id), version, outcome, reference, reason };
+  return { content: command, command, subject: command.id };
 }

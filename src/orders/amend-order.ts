@@ -3,7 +3,7 @@ import { fingerprintOf } from '../core/fingerprint.js';
 import type { Intent } from '../core/operation.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
-import { changeOrders, changeStatement, CURRENT_FINGERPRINT } from './change-orders.js';
+import { changeStatement, changing, CURRENT_FINGERPRINT } from './change-orders.js';
 import { versionConflict, type Change } from './change-orders.js';
 import { contentOf, toColumns } from './order-content.js';
 import type { AmendInput } from './order.input.js';
@@ -32,7 +32,7 @@ const AMEND: Change<Amendment> = {
   }),
 
   doneBefore: {
-    ask: ({ id, expectedVersion, fingerprint }) => ({
+    ask: ({ command: { id, expectedVersion, fingerprint } }) => ({
       id,
       version: expectedVersion + 1,
       fingerprint,
@@ -43,7 +43,7 @@ const AMEND: Change<Amendment> = {
         SELECT fingerprint FROM order_versions WHERE tenant_id = $1 AND order_id = sent.id AND version = sent.version)`,
   },
 
-  judge(current, { expectedVersion, order, fingerprint, bytes }, doneBefore) {
+  judge(current, { command: { expectedVersion, order, fingerprint, bytes } }) {
     const { externalId, currency, ...columns } = toColumns(order, bytes);
     const changed = Object.entries({ externalId, currency }).filter(
       ([name, value]) => value !== current[name as 'externalId' | 'currency'],
@@ -53,7 +53,7 @@ const AMEND: Change<Amendment> = {
       return Problem.invalid(changed.map(([name]) => ({ pointer: `/order/${name}`, message })));
     }
 
-    if (doneBefore || fingerprint === current.fingerprint) return {};
+    if (current.doneBefore || fingerprint === current.fingerprint) return {};
     const members = { orderId: current.id };
     if (current.status === 'cancelled') {
       return new Problem('ORDER_CANCELLED', 'A cancelled order cannot be amended.', members);
@@ -79,7 +79,7 @@ export const AMEND_ORDER: SetOperation<Amendment> = {
     'ORDER_REDACTED',
     'VERSION_CONFLICT',
   ],
-  handle: (transaction, attempts) => changeOrders(transaction, attempts, AMEND),
+  ...changing(AMEND),
 };
 
 export function intentToAmend(

@@ -1,6 +1,6 @@
 import type { Intent } from '../core/operation.js';
 import type { SetOperation } from '../operations/operation.js';
-import { changeOrders, changeStatement, type Change } from './change-orders.js';
+import { changeStatement, changing, type Change } from './change-orders.js';
 import type { CancelInput } from './order.input.js';
 import { orderIdOf } from './read-orders.js';
 
@@ -14,7 +14,7 @@ const CANCEL: Change<Cancellation> = {
     set: `status = 'cancelled', cancelled_at = now, cancel_reason = reason`,
   }),
 
-  judge(order, { reason }) {
+  judge(order, { command: { reason } }) {
     // The first time and reason stand.
     if (order.status === 'cancelled') return {};
     return { write: order.redacted ? {} : { reason }, receipt: { status: 'cancelled' } };
@@ -25,7 +25,7 @@ export const CANCEL_ORDER: SetOperation<Cancellation> = {
   name: 'cancel_order',
   permission: 'orders:cancel',
   problems: ['NOT_FOUND'],
-  handle: (transaction, attempts) => changeOrders(transaction, attempts, CANCEL),
+  ...changing(CANCEL),
 };
 
 export function intentToCancel(id: string, { reason }: CancelInput): Intent<Cancellation> {

@@ -1,7 +1,7 @@
 // What cancelling, amending and acknowledging have in common: lock, judge, write, and announce.
 import { randomUUID } from 'node:crypto';
 import type { OrderEvent } from '../api/types.js';
-import type { Attempt, Verdict } from '../core/operation.js';
+import type { Attempt, Operation, Verdict } from '../core/operation.js';
 import type { Transaction } from '../core/postgres/transaction.js';
 import { Problem } from '../problems/problem.js';
 import type { OrderRow } from './order.entity.js';
@@ -11,6 +11,8 @@ export interface LockedOrder extends ReceiptRow, Pick<OrderRow, 'ackVersion' | '
   redacted: boolean;
   /** Of the current version. */
   fingerprint: string;
+  /** Whether its history holds this very change. */
+  doneBefore?: true;
 }
 
 /** A refusal, or what to write and how that shows in the receipt. `{}` changes nothing. */
@@ -20,8 +22,8 @@ export interface Change<Command> {
   /** From `changeStatement`. */
   statement: string;
   /** SQL that tells which commands of `$2`, given as JSON with their `place`, were done before. */
-  doneBefore?: { statement: string; ask: (command: Command) => object };
-  judge: (order: LockedOrder, command: Command, doneBefore: boolean) => Judgement;
+  doneBefore?: { statement: string; ask: (attempt: Attempt<Command>) => object };
+  judge: (order: LockedOrder, attempt: Attempt<Command>) => Judgement;
 }
 
 /** SQL for the fingerprint of the current version of a row of `orders`. */
@@ -58,46 +60,56 @@ export function changeStatement(
     FROM changed`;
 }
 
+/** With no `id`, the order is unknown, or `held` by another transaction. */
+type Row = LockedOrder & { address: string; held: boolean | null };
+
+/** The `read` and the `handle` of an operation that makes this change. */
+export function changing<Command extends { id: string }>(
+  change: Change<Command>,
+): Pick<Operation<Command, Row[]>, 'read' | 'handle'> {
+  return {
+    read: (transaction, attempts) => lockOrders(transaction, attempts, change),
+    handle: (transaction, attempts, rows) => changeOrders(transaction, attempts, rows, change),
+  };
+}
+
 /**
  * All that changes an order takes turns on its row, whatever the operation. A row that another
  * transaction holds is waited for in memory: waiting here would hold a connection, and the whole set.
  */
-export async function changeOrders<Command extends { id: string }>(
+async function lockOrders<Command extends { id: string }>(
   transaction: Transaction,
   attempts: Attempt<Command>[],
-  { statement, doneBefore, judge }: Change<Command>,
-): Promise<Verdict[]> {
+  { doneBefore }: Change<Command>,
+): Promise<Row[]> {
   const { tenantId } = attempts[0] as Attempt;
-  const commands = attempts.map(({ command }) => command);
-  const asked =
-    doneBefore && commands.map((command, place) => ({ place, ...doneBefore.ask(command) }));
+  const asked = doneBefore && attempts.map((each, place) => ({ place, ...doneBefore.ask(each) }));
   // The history is a statement of its own, so that it sees what the row's last holder wrote.
-  const [rows, done] = await Promise.all([
-    transaction.query<LockedOrder & { address: string; held: boolean | null }>(LOCK_ORDERS, [
-      tenantId,
-      commands.map(({ id }) => id),
-    ]),
-    doneBefore
-      ? transaction.query<{ place: number }>(doneBefore.statement, [
-          tenantId,
-          JSON.stringify(asked),
-        ])
-      : [],
+  const [rows, done = []] = await Promise.all([
+    transaction.query<Row>(LOCK_ORDERS, [tenantId, attempts.map(({ command }) => command.id)]),
+    doneBefore &&
+      transaction.query<{ place: number }>(doneBefore.statement, [tenantId, JSON.stringify(asked)]),
   ]);
+  for (const { place } of done) (rows[place] as Row).doneBefore = true;
+  return rows;
+}
 
+function changeOrders<Command>(
+  transaction: Transaction,
+  attempts: Attempt<Command>[],
+  rows: Row[],
+  { statement, judge }: Change<Command>,
+): Verdict[] {
   const writes: object[] = [];
   const verdicts = rows.map((order, at): Verdict => {
     const { id, address, held } = order;
     if (!id) return held ? 'subject in use' : orderNotFound();
-    const judgement = judge(
-      order,
-      commands[at] as Command,
-      done.some(({ place }) => place === at),
-    );
+    const judgement = judge(order, attempts[at] as Attempt<Command>);
     if (judgement instanceof Problem) return judgement;
     if (judgement.write) writes.push({ id, address, eventId: randomUUID(), ...judgement.write });
     return receiptResult(200, { ...order, ...judgement.receipt });
   });
+  const { tenantId } = attempts[0] as Attempt;
   if (writes.length > 0) transaction.write(statement, [tenantId, JSON.stringify(writes)]);
   return verdicts;
 }

@@ -2,21 +2,29 @@ import type { PricedOrder } from '../api/types.js';
 import type { Attempt, Intent, Verdict } from '../core/operation.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
-import { insertOrders, type Insertion } from './insert-orders.js';
+import { findEarlier, loadEarlier, type EarlierOrder, type Survey } from './earlier-orders.js';
+import { insertOrders } from './insert-orders.js';
 import { contentOf } from './order-content.js';
 import type { OrderInput } from './order.input.js';
 import { priceOrder } from './pricing.js';
 import { findOrdersByKey } from './read-orders.js';
-import { receiptResult } from './receipt.js';
+import { receiptResult, type ReceiptRow } from './receipt.js';
 
-export const CREATE_ORDER: SetOperation<PricedOrder> = {
+export const CREATE_ORDER: SetOperation<PricedOrder, Survey> = {
   name: 'create_order',
   permission: 'orders:create',
   problems: ['TOTAL_MISMATCH', 'EXTERNAL_ID_CONFLICT', 'ORDER_CANCELLED'],
 
-  async handle(transaction, attempts) {
-    const insertions = await insertOrders(transaction, attempts);
-    return attempts.map((attempt, at) => judge(attempt, insertions[at] as Insertion));
+  read: findEarlier,
+
+  async handle(transaction, attempts, survey) {
+    const earlier = await loadEarlier(transaction, attempts, survey);
+    const fresh = attempts.filter((attempt) => !earlier.has(attempt));
+    const created = insertOrders(transaction, fresh, survey.now);
+    return attempts.map((attempt) => {
+      const order = earlier.get(attempt);
+      return order ? judge(attempt, order) : receiptResult(201, created.shift() as ReceiptRow);
+    });
   },
 
   async recall(transaction, { tenantId, key }) {
@@ -31,10 +39,7 @@ export function intentToCreate(order: OrderInput): Intent<PricedOrder> {
 }
 
 /** The key is free, so an order that exists already makes this a late retry, or a conflict. */
-function judge({ key }: Attempt, insertion: Insertion): Verdict {
-  if ('created' in insertion) return receiptResult(201, insertion.created);
-
-  const order = insertion.earlier;
+function judge({ key }: Attempt, order: EarlierOrder): Verdict {
   const members = { orderId: order.id };
   if (!order.hasHadContent) {
     const detail = 'An order with this externalId exists, with other content.';

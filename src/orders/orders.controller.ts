@@ -2,7 +2,6 @@ import { Body, Controller, Get, Param, Post, Query, Req } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
 import type { Order, OrderPage, PricedOrder } from '../api/types.js';
 import { Database } from '../core/postgres/database.js';
-import { Budget, ORDINARY_BYTES } from '../http/budget.js';
 import { ApiJson, LAST_ORDER } from '../http/api-docs.js';
 import type { Intent } from '../core/operation.js';
 import { CurrentKey } from '../nest/idempotent.decorator.js';
@@ -14,10 +13,10 @@ import { CANCEL_ORDER, intentToCancel, type Cancellation } from './cancel-order.
 import { CREATE_ORDER, intentToCreate } from './create-order.js';
 import { listOrders } from './list-orders.js';
 import { OrderQuery } from './order-query.js';
+import { OrderReader } from './order-reader.js';
 import { AcknowledgeInput, AmendInput, CancelInput, OrderInput } from './order.input.js';
 import { EXAMPLE_ORDER, ORDER, ORDER_PAGE, RECEIPT } from './order.schemas.js';
-import { loadOrders, orderIdOf, sizeOfOrder } from './read-orders.js';
-import { bytesOf } from './page.js';
+import { orderIdOf } from './read-orders.js';
 
 const ID = {
   name: 'id',
@@ -33,7 +32,7 @@ const EXAMPLE_WORD = { version: 2, outcome: 'accepted', reference: 'SO-5001' };
 export class OrdersController {
   constructor(
     private readonly database: Database,
-    private readonly budget: Budget,
+    private readonly reader: OrderReader,
   ) {}
 
   @Post()
@@ -90,16 +89,8 @@ export class OrdersController {
   @Requires('orders:read', ['NOT_FOUND'])
   @ApiOperation({ summary: 'Read an order as it is now' })
   @ApiJson(200, 'The order.', ORDER)
-  async getOrder(@Req() request: CallerRequest, @Param('id') typed: string): Promise<Order> {
-    const [{ caller }, id] = [request, orderIdOf(typed)];
-    const load = (maxBytes?: number): Promise<Order[]> =>
-      this.database.readFor(caller, (t) => loadOrders(t, caller.tenantId, [id], maxBytes));
-    const [ordinary] = await load(ORDINARY_BYTES);
-    if (ordinary) return ordinary;
-
-    const bytes = await this.database.readFor(caller, (t) => sizeOfOrder(t, caller.tenantId, id));
-    await this.budget.makeRoomToAnswer(request, bytes);
-    return (await load())[0] as Order;
+  getOrder(@Req() request: CallerRequest, @Param('id') id: string): Promise<Order> {
+    return this.reader.one(request, orderIdOf(id));
   }
 
   @Get()
@@ -111,9 +102,6 @@ export class OrdersController {
     const { page, nextCursor } = await this.database.readFor(caller, (t) =>
       listOrders(t, caller.tenantId, query),
     );
-    await this.budget.makeRoomToAnswer(request, bytesOf(page));
-    const ids = page.map(({ id }) => id);
-    const orders = await this.database.readFor(caller, (t) => loadOrders(t, caller.tenantId, ids));
-    return { orders, nextCursor };
+    return { orders: await this.reader.many(request, page), nextCursor };
   }
 }

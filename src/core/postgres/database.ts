@@ -37,8 +37,8 @@ export class Database {
     private readonly options: DatabaseOptions,
   ) {
     // Two are not shared out. One is the spare, and one is left to work that takes no turn, such as
-    // authentication and readiness.
-    this.shares = new Shares(Math.max(1, this.pool.options.max - 2));
+    // authentication and readiness. A tenant that is alone leaves one more, for the next to come.
+    this.shares = new Shares(Math.max(1, this.pool.options.max - 2), 1);
   }
 
   get pool(): pg.Pool {
@@ -50,7 +50,10 @@ export class Database {
     return this.shares.exhausted;
   }
 
-  /** Commits if `work` returns, and rolls back if it throws or is not done by the deadline. */
+  /**
+   * Commits if `work` returns, and rolls back if it throws or is not done by the deadline. It ends
+   * only once its connection is free or closed, which can be a second later: a turn must last as long.
+   */
   async transaction<T>(work: Work<T>, options: Options = {}): Promise<T> {
     const { deadline = after(this.options.timeoutMs), autocommit, readsFirst = false } = options;
     if (msUntil(deadline) === 0) throw timedOut();
@@ -58,7 +61,7 @@ export class Database {
     const transaction = new Transaction(this.dataSource, session);
     const run = async (): Promise<T> => {
       const settings = await session.setUp().catch((error) => Promise.reject(outage(error)));
-      if (settings || !autocommit) await transaction.begin(settings, readsFirst);
+      if (settings.length > 0 || !autocommit) await transaction.begin(settings, readsFirst);
       const result = await work(transaction);
       await transaction.commit();
       return result;
@@ -85,6 +88,11 @@ export class Database {
 
   autocommit<T>(work: Work<T>, deadline?: Deadline): Promise<T> {
     return this.transaction(work, { deadline, autocommit: true });
+  }
+
+  /** For probes and metrics, which take no turn. */
+  check<T>(deadline: Deadline, work: Work<T>): Promise<T> {
+    return within(deadline, this.autocommit(work, deadline));
   }
 
   /** Runs `task`, which uses one connection at a time, within the fair share of its holder. */

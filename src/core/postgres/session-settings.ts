@@ -15,14 +15,14 @@ export interface Server {
 }
 
 /**
- * SQL that sets what the guarantee relies on, whatever the server's defaults are. LOCAL settings
+ * Statements that set what the guarantee relies on, whatever the server's defaults are. LOCAL settings
  * end with their transaction, so they reach neither the app's other queries nor a pooler's clients.
  */
 export function sessionSettings(
   { timeoutMs, dedicated }: SessionOptions,
   scope: 'SESSION' | 'LOCAL',
   { synchronousCommit, onWindows }: Server,
-): string {
+): string[] {
   const values = {
     statement_timeout: timeoutMs,
     // Frees the keys of a frozen instance,
@@ -40,9 +40,11 @@ export function sessionSettings(
     client_min_messages: 'notice',
     ...dedicated,
   };
-  // Inside a transaction it is too late for a default, such as default_transaction_isolation.
-  const own = (name: string): string => (scope === 'LOCAL' ? name.replace(/^default_/, '') : name);
-  return Object.entries(values)
-    .map(([name, value]) => `SET ${scope} ${own(name)} = '${value}'`)
-    .join(';');
+  const calls = Object.entries(values).map(
+    ([name, value]) => `set_config('${name}', '${value}', ${scope === 'LOCAL'})`,
+  );
+  // Inside a transaction it is too late for a default, and after a query for the level itself.
+  const isolation = scope === 'LOCAL' && dedicated?.['default_transaction_isolation'];
+  const first = isolation ? [`SET TRANSACTION ISOLATION LEVEL ${isolation}`] : [];
+  return [...first, `SELECT ${calls.join(' || ')}`];
 }

@@ -6,6 +6,7 @@ import { outage } from './failures.js';
 import { PipeliningClient } from './pipelining.js';
 import { sessionSettings, type Server, type SessionOptions } from './session-settings.js';
 import { isInterruptedWait } from './standby.js';
+import type { Parameter } from './train.js';
 
 /** What is found out about a connection at its first use. */
 interface Traits {
@@ -15,7 +16,7 @@ interface Traits {
   /** Such a one is not kept, since the next connection may lead to the primary. */
   readOnly: boolean;
   /** SQL for the start of each transaction, unless the settings hold for the whole session. */
-  localSettings?: string;
+  localSettings: string[];
 }
 
 const traitsOf = new WeakMap<pg.Client, Traits>();
@@ -64,7 +65,7 @@ export class Session {
   }
 
   /** Readies a new connection. Gives the SQL that each of its transactions must begin with. */
-  async setUp(): Promise<string | undefined> {
+  async setUp(): Promise<string[]> {
     if (this.traits) return this.traits.localSettings;
     const { rows } = await this.send(
       `SELECT pg_backend_pid() AS pid, current_setting('synchronous_commit') AS "synchronousCommit",
@@ -74,24 +75,31 @@ export class Session {
     const { pid, readOnly, ...server } = rows[0] as Server & { pid: number; readOnly: boolean };
     // A pooler makes up the process id that it announces at login. PostgreSQL gives its real one.
     const direct = pid === (this.client as { processID?: number }).processID;
-    const traits: Traits = { since: performance.now(), direct, readOnly };
-    if (direct && this.options.dedicated) {
-      await this.send(sessionSettings(this.options, 'SESSION', server));
-    } else {
-      traits.localSettings = sessionSettings(this.options, 'LOCAL', server);
-    }
+    const scope = direct && this.options.dedicated ? 'SESSION' : 'LOCAL';
+    const settings = sessionSettings(this.options, scope, server);
+    if (scope === 'SESSION') await this.send(settings.join(';'));
+    const localSettings = scope === 'LOCAL' ? settings : [];
+    const traits: Traits = { since: performance.now(), direct, readOnly, localSettings };
     traitsOf.set(this.client, (this.traits = traits));
     return traits.localSettings;
   }
 
   /** Statements run in the order of these calls. Only a pipeline lets them travel together. */
-  send(text: string, values?: unknown[], prepare: boolean = false): Promise<pg.QueryResult> {
+  send(text: string, values?: unknown[]): Promise<pg.QueryResult> {
+    return this.inOrder(() => this.client.query(text, values));
+  }
+
+  /** The same for a single statement of our own, which may fail with those that it travels with. */
+  sendOwn(text: string, values: Parameter[], prepare: boolean): Promise<pg.QueryResult> {
+    const { client } = this;
+    if (!(client instanceof PipeliningClient)) return this.send(text, values);
+    return this.inOrder(() => client.board(text, values, prepare && this.traits?.direct === true));
+  }
+
+  private inOrder(query: () => Promise<pg.QueryResult>): Promise<pg.QueryResult> {
     const next = async (): Promise<pg.QueryResult> => {
-      const { client } = this;
       if (this.returned) throw hasEnded();
-      const result = await (prepare && this.traits?.direct && client instanceof PipeliningClient
-        ? client.queryPrepared(text, values ?? [])
-        : client.query(text, values));
+      const result = await query();
       if (this.unconfirmed) throw unavailable('The standby has not confirmed the commit.');
       return result;
     };

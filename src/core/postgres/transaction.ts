@@ -2,12 +2,7 @@ import type pg from 'pg';
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
 import { classifyOwn } from './failures.js';
 import { hasEnded, type Session } from './session.js';
-
-/**
- * Only values that cannot fail to serialise. pg skips a statement whose value does, and a COMMIT
- * that was sent behind it would then commit the rest.
- */
-type Parameter = string | number | boolean | null | readonly string[];
+import type { Parameter } from './train.js';
 
 const ENDS_TRANSACTION = /^\s*(COMMIT|END|ABORT|ROLLBACK(?!\s+((WORK|TRANSACTION)\s+)?TO\b))\b/i;
 
@@ -41,7 +36,7 @@ export class Transaction {
    */
   async query<Row>(text: string, values: Parameter[] = [], prepare = true): Promise<Row[]> {
     if (!this.isOpen) throw hasEnded();
-    const { rows } = await this.watch(this.session.send(text, values, prepare));
+    const { rows } = await this.watch(this.session.sendOwn(text, values, prepare));
     await this.begun;
     return rows as Row[];
   }
@@ -57,11 +52,12 @@ export class Transaction {
   }
 
   /** With `readsFirst`, BEGIN shares a round trip with the first statements, which write nothing. */
-  async begin(settings: string | undefined, readsFirst: boolean): Promise<void> {
+  async begin(settings: string[], readsFirst: boolean): Promise<void> {
     this.hurried = readsFirst && this.session.pipelines;
     await this.runner.startTransaction();
-    if (settings) this.begun = Promise.all([this.begun, this.watch(this.session.send(settings))]);
-    if (this.hurried) this.begun?.catch(() => undefined);
+    const sent = settings.map((each) => this.watch(this.session.sendOwn(each, [], true)));
+    this.begun = Promise.all([this.begun, ...sent]);
+    if (this.hurried) this.begun.catch(() => undefined);
     else await this.begun;
   }
 
@@ -116,9 +112,9 @@ export class Transaction {
     if (this.state === 'closed') throw hasEnded();
     if (typeof statement !== 'string') return this.session.submit(statement);
     if (ENDS_TRANSACTION.test(statement)) return this.sendEnd(statement);
-    const sent = this.session.send(statement, values);
-    if (!this.hurried || statement !== 'START TRANSACTION') return sent;
-    this.begun = this.watch(sent);
+    if (!this.hurried || statement !== 'START TRANSACTION')
+      return this.session.send(statement, values);
+    this.begun = this.watch(this.session.sendOwn(statement, [], false));
     this.begun.catch(() => undefined);
     return undefined;
   }
@@ -128,7 +124,7 @@ export class Transaction {
       throw new Error('A handler must not end its transaction: return to commit, or throw');
     }
     this.state = 'closed';
-    const result = await this.session.send(statement);
+    const result = await this.session.sendOwn(statement, [], false);
     this.state = 'ending';
     // The COMMIT of an aborted transaction rolls back, and reports success.
     if (result.command === statement) return result;

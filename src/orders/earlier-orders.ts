@@ -1,0 +1,70 @@
+// A key that is free may be a late retry: its order is then known by its externalId, or by the key.
+import type { PricedOrder } from '../api/types.js';
+import type { Attempt } from '../core/operation.js';
+import type { Transaction } from '../core/postgres/transaction.js';
+import { byExternalId, byKey } from './lookups.js';
+import { RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
+
+export interface EarlierOrder extends ReceiptRow {
+  idempotencyKey: string;
+  /** Whether any of its versions has the content that was sent. */
+  hasHadContent: boolean;
+}
+
+export interface Survey {
+  /** By the database's clock, which all instances share. */
+  now: Date;
+  /** For each attempt, the order that exists already. */
+  earlierIds: (string | null)[];
+}
+
+// Of a row of `orders`, for the fingerprint of a row `sent`.
+const HAS_HAD_CONTENT = `(
+  decode(sent.fingerprint, 'hex') IN (orders.fingerprint, amended_fingerprint) OR version > 2 AND (
+    SELECT true FROM order_versions WHERE tenant_id = $1 AND order_id = orders.id
+      AND fingerprint = decode(sent.fingerprint, 'hex') LIMIT 1)
+) IS TRUE`;
+
+const FIND_EARLIER = `
+  SELECT date_trunc('milliseconds', statement_timestamp()) AS now, to_json(ARRAY(
+    SELECT CASE WHEN "externalId" IS NOT NULL THEN (SELECT id ${byExternalId('sent."externalId"')})
+           ELSE (SELECT id ${byKey('sent.key', HAS_HAD_CONTENT)} LIMIT 1) END
+    FROM ROWS FROM (jsonb_to_recordset($2) AS ("externalId" text, key text, fingerprint text))
+      WITH ORDINALITY AS sent ORDER BY ordinality
+  )) AS "earlierIds"`;
+
+/** The claim holds every key and externalId here, so what this finds stays true until the commit. */
+export async function findEarlier(
+  transaction: Transaction,
+  attempts: Attempt<PricedOrder>[],
+): Promise<Survey> {
+  const { tenantId } = attempts[0] as Attempt;
+  const sent = attempts.map(({ command: { externalId }, key, fingerprint }) =>
+    externalId ? { externalId } : { key, fingerprint },
+  );
+  const [survey] = await transaction.query<Survey>(FIND_EARLIER, [tenantId, JSON.stringify(sent)]);
+  return survey as Survey;
+}
+
+export async function loadEarlier(
+  transaction: Transaction,
+  attempts: Attempt[],
+  { earlierIds }: Survey,
+): Promise<Map<Attempt, EarlierOrder>> {
+  const late = attempts.filter((_, at) => earlierIds[at]);
+  if (!late[0]) return new Map();
+  const orders = await transaction.query<EarlierOrder>(
+    `SELECT found.* FROM unnest($2::uuid[], $3::text[]) WITH ORDINALITY AS sent (id, fingerprint, place),
+     LATERAL (
+       SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey",
+              ${HAS_HAD_CONTENT} AS "hasHadContent"
+       FROM orders WHERE tenant_id = $1 AND id = sent.id LIMIT 1
+     ) found ORDER BY place`,
+    [
+      late[0].tenantId,
+      earlierIds.filter((id) => id !== null),
+      late.map((each) => each.fingerprint),
+    ],
+  );
+  return new Map(late.map((attempt, at) => [attempt, orders[at] as EarlierOrder]));
+}
