@@ -10,9 +10,12 @@ export function drawChart(results: Results, names: string[]): string {
   );
   const groups = Object.entries(results).flatMap(([workload, { ratio, contenders }], group) => {
     const top = 74 + group * 66;
-    const fastest = Math.max(...names.map((name) => contenders[name].perSecond));
-    const bars = names.map((name, at) => {
-      const { perSecond } = contenders[name];
+    // Ours and the peers come first.
+    const rates = Object.values(contenders)
+      .map(({ perSecond }) => perSecond)
+      .slice(0, names.length);
+    const fastest = Math.max(...rates);
+    const bars = rates.map((perSecond, at) => {
       const [y, width] = [top + at * 17, Math.round((perSecond / fastest) * 520)];
       return `<rect x="110" y="${y}" width="${width}" height="14" fill="${COLOURS[at]}"/><text x="${116 + width}" y="${y + 11}">${perSecond.toLocaleString('en')}</text>`;
     });

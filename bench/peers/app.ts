@@ -1,18 +1,16 @@
-// What the Nest peers share: Fastify, an API-key guard, and the service's own tables and pricing.
-import { Injectable, Module, UnauthorizedException, ValidationPipe } from '@nestjs/common';
+// What the Nest peers share: Fastify, an API-key guard, and the service's own tables.
+import { Controller, Get, Injectable, Module, Param, Req, ValidationPipe } from '@nestjs/common';
+import { NotFoundException, UnauthorizedException } from '@nestjs/common';
 import type { CanActivate, ExecutionContext, ModuleMetadata } from '@nestjs/common';
 import { APP_GUARD, NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { InjectRepository, TypeOrmModule } from '@nestjs/typeorm';
 import { createHash } from 'node:crypto';
 import { IsNull, Repository, type EntityManager } from 'typeorm';
-import { v7 as uuid } from 'uuid';
 import { EventRow } from '../../dist/src/events/event.entity.js';
 import { IdempotencyKey } from '../../dist/src/operations/idempotency-key.entity.js';
 import { OrderRow } from '../../dist/src/orders/order.entity.js';
-import { priceOrder } from '../../dist/src/orders/pricing.js';
 import { ApiKey } from '../../dist/src/tenants/api-key.entity.js';
-import type { OrderDto } from './order.dto.js';
 
 export interface ShopRequest {
   headers: Record<string, string>;
@@ -24,53 +22,51 @@ export interface ShopRequest {
 
 export const sha256 = (text: string): Buffer => createHash('sha256').update(text).digest();
 
+/** For scale. With it, a revoked key goes on working for that long. */
+const KEY_CACHE_MS = Number(process.env['KEY_CACHE_MS']);
+
 @Injectable()
 class ApiKeyGuard implements CanActivate {
+  private readonly cache = new Map<string, Promise<ApiKey | null>>();
+
   constructor(@InjectRepository(ApiKey) private readonly apiKeys: Repository<ApiKey>) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
     const request = context.switchToHttp().getRequest<ShopRequest>();
     const sent = request.headers['authorization']?.slice('Bearer '.length) ?? '';
-    const apiKey = await this.apiKeys.findOneBy({ id: sent.slice(3, 19), revokedAt: IsNull() });
+    const apiKey = await this.find(sent.slice(3, 19));
     if (!apiKey?.hash.equals(sha256(sent))) throw new UnauthorizedException();
     request.tenantId = apiKey.tenantId;
     return apiKey.permissions.includes('orders:create');
   }
+
+  private find(id: string): Promise<ApiKey | null> {
+    const found = this.cache.get(id) ?? this.apiKeys.findOneBy({ id, revokedAt: IsNull() });
+    if (KEY_CACHE_MS && !this.cache.has(id)) {
+      this.cache.set(id, found);
+      setTimeout(() => this.cache.delete(id), KEY_CACHE_MS);
+    }
+    return found;
+  }
 }
 
-/** Inserts an order and its event in the caller's transaction, and returns the receipt. */
-export async function insertOrder(
-  manager: EntityManager,
-  request: ShopRequest,
-  dto: OrderDto,
-): Promise<object> {
-  const { externalId = null, currency, total, lines, ...details } = priceOrder(dto);
-  const { tenantId, headers, fingerprint = Buffer.alloc(0) } = request;
-  const receipt = {
-    id: uuid(),
-    externalId,
-    status: 'received' as const,
-    currency,
-    total,
-    createdAt: new Date(),
-  };
-  const stored = {
-    tenantId,
-    idempotencyKey: headers['idempotency-key'],
-    fingerprint,
-    lines,
-    details,
-  };
-  await manager
-    .getRepository(OrderRow)
-    .insert({ ...receipt, ...stored, bytes: Number(headers['content-length']) });
-  await manager
-    .getRepository(EventRow)
-    .insert({ tenantId, orderId: receipt.id, type: 'order.created', id: uuid() });
-  return receipt;
+@Controller('orders')
+class ReadController {
+  constructor(@InjectRepository(OrderRow) private readonly orders: Repository<OrderRow>) {}
+
+  @Get(':id')
+  async read(@Req() { tenantId }: ShopRequest, @Param('id') id: string): Promise<object> {
+    const order = await this.orders.findOneBy({ tenantId, id });
+    if (!order) throw new NotFoundException();
+    const { externalId, status, version, currency, lines, details, total, createdAt } = order;
+    return { id, externalId, status, version, currency, lines, ...details, total, createdAt };
+  }
 }
 
-export async function listen({ imports = [], controllers }: ModuleMetadata): Promise<void> {
+export async function listen(
+  { imports = [], controllers = [] }: ModuleMetadata,
+  extra: object = {},
+): Promise<void> {
   const entities = [ApiKey, OrderRow, EventRow, IdempotencyKey];
   @Module({
     imports: [
@@ -79,13 +75,13 @@ export async function listen({ imports = [], controllers }: ModuleMetadata): Pro
         url: process.env['DATABASE_URL'],
         poolSize: 10,
         // As the service has it. By default the pool would close while the others have their rounds.
-        extra: { idleTimeoutMillis: 60_000 },
+        extra: { idleTimeoutMillis: 60_000, ...extra },
         entities,
       }),
-      TypeOrmModule.forFeature([ApiKey]),
+      TypeOrmModule.forFeature([ApiKey, OrderRow]),
       ...imports,
     ],
-    controllers,
+    controllers: [...controllers, ReadController],
     providers: [{ provide: APP_GUARD, useClass: ApiKeyGuard }],
   })
   class PeerModule {}

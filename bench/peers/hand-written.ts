@@ -1,5 +1,5 @@
 // The usual hand-written way: an interceptor with one TypeORM transaction per request.
-import { Body, Controller, Injectable, Post, Req, UseInterceptors } from '@nestjs/common';
+import { Body, Controller, Injectable, Param, Post, Req, UseInterceptors } from '@nestjs/common';
 import {
   UnprocessableEntityException,
   type CallHandler,
@@ -8,8 +8,9 @@ import {
 import { from, lastValueFrom, type Observable } from 'rxjs';
 import { DataSource } from 'typeorm';
 import { IdempotencyKey } from '../../dist/src/operations/idempotency-key.entity.js';
-import { insertOrder, listen, sha256, type ShopRequest } from './app.js';
-import { OrderDto } from './order.dto.js';
+import { listen, sha256, type ShopRequest } from './app.js';
+import { cancelOrder, insertOrder } from './handlers.js';
+import { CancelDto, OrderDto } from './order.dto.js';
 
 @Injectable()
 class IdempotencyInterceptor {
@@ -20,7 +21,7 @@ class IdempotencyInterceptor {
     const fingerprint = sha256(JSON.stringify(request.body));
     const id = {
       tenantId: request.tenantId,
-      operation: 'create_order',
+      operation: context.getHandler().name,
       key: request.headers['idempotency-key'],
     };
 
@@ -56,6 +57,16 @@ class OrdersController {
   @UseInterceptors(IdempotencyInterceptor)
   create(@Req() request: ShopRequest, @Body() dto: OrderDto): Promise<object> {
     return insertOrder(request.manager, request, dto);
+  }
+
+  @Post(':id/cancel')
+  @UseInterceptors(IdempotencyInterceptor)
+  cancel(
+    @Req() request: ShopRequest,
+    @Param('id') id: string,
+    @Body() dto: CancelDto,
+  ): Promise<object> {
+    return cancelOrder(request.manager, request, id, dto);
   }
 }
 

@@ -72,3 +72,7 @@ export class OrderDto {
   @is.IsOptional() @is.IsObject() metadata?: Record<string, string>;
   @Amount() expectedTotal?: string;
 }
+
+export class CancelDto {
+  @Text(500) reason?: string;
+}

@@ -1,7 +1,8 @@
 // For scale: no idempotency at all.
 import { Body, Controller, Post, Req } from '@nestjs/common';
 import { DataSource } from 'typeorm';
-import { insertOrder, listen, type ShopRequest } from './app.js';
+import { listen, type ShopRequest } from './app.js';
+import { insertOrder } from './handlers.js';
 import { OrderDto } from './order.dto.js';
 
 @Controller('orders')
