@@ -4,7 +4,6 @@ import { migrate } from '../database/migrator.js';
 import type { PrivatePostgres } from '../database/private/private-postgres.js';
 import { after, endsBy } from '../core/deadline.js';
 import { log } from '../telemetry/log.js';
-import { startService } from '../start-service.js';
 import { createApiKey } from '../tenants/api-key-store.js';
 import { createTenant, listTenants } from '../tenants/tenant-store.js';
 import { connect, requireMigrated } from './connect.js';
@@ -16,6 +15,8 @@ export async function serve(): Promise<void> {
 
   // The listeners stay, since npm passes on a Ctrl-C that the terminal has already sent.
   const signalled = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+  // Nest takes most of a second to load, which a wrong set-up need not wait for.
+  const { startService } = await import('../start-service.js');
   const service = await startService();
   log.info({ url: service.url }, 'listening');
   const stopping = new AbortController();
