@@ -1,7 +1,7 @@
 export default {
   roots: ['test'],
-  // These need programs beyond Node: `npm run test:system` runs them.
-  testPathIgnorePatterns: ['/test/system/'],
+  // `npm run test:system` runs these: they need programs beyond Node, or many processes.
+  testPathIgnorePatterns: ['/test/system/', '/test/slow/'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
   moduleNameMapper: { '^(\\..*)\\.js$': '$1' },

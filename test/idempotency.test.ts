@@ -3,7 +3,7 @@ import { serve } from './support/processes.js';
 import { caller, order, ORDER, outcome, times, useStack, type Shop } from './support/stack.js';
 
 const stack = useStack({ IDEMPOTENCY_WAIT_MS: 5000 });
-const instances = { another: () => stack.serve() } as Instances;
+const instances = { another: () => stack.serve(), second: stack.second } as Instances;
 
 beforeAll(async () => {
   instances.usual = stack.service;

@@ -111,7 +111,7 @@ describe('an amendment', () => {
 
   test('has one winner among ten rivals on two instances', async () => {
     const { shop, amend, read } = await begin();
-    const apis = [shop.at(stack.service), shop.at(await stack.serve())];
+    const apis = [shop.at(stack.service), shop.at(await stack.second())];
     for (const version of [1, 2, 3]) {
       const answers = await Promise.all(
         times(10, (n) => amend(version, content(`${version}-${n}`), apis[n % 2])),
@@ -129,7 +129,7 @@ describe('an amendment', () => {
 
   test('that races a cancellation and an acknowledgement leaves a history that makes sense', async () => {
     const shop = stack.shop();
-    const apis = [shop, shop.at(await stack.serve())];
+    const apis = [shop, shop.at(await stack.second())];
     const ids = await shop.fill(40);
     const answers = await Promise.all(
       ids.map((id, n) => {

@@ -101,7 +101,7 @@ test('a timeout fails the set at once, with no second try', async () => {
 });
 
 test('batches that cross on two instances neither deadlock nor double an order', async () => {
-  const [shop, second] = [stack.shop(), await stack.serve()];
+  const [shop, second] = [stack.shop(), await stack.second()];
   for (let round = 0; round < 5; round++) {
     const items = (side: string) =>
       times(50, (n) => ({
@@ -118,7 +118,7 @@ test('batches that cross on two instances neither deadlock nor double an order',
 });
 
 test('requests for an externalId that another instance holds do not stall their tenant', async () => {
-  const [shop, second] = [stack.shop(), await stack.serve()];
+  const [shop, second] = [stack.shop(), await stack.second()];
   const release = await holdStalls();
   const body = (n: number) => ({ ...STALL, externalId: n });
   const holder = shop
@@ -274,7 +274,7 @@ test('a new key that waits for its externalId is not taken for one in use', asyn
 });
 
 test('a replay that came in a stalled set holds up no request for its externalId', async () => {
-  const [shop, second] = [stack.shop(), await stack.serve()];
+  const [shop, second] = [stack.shop(), await stack.second()];
   const body = order({ externalId: 'e' });
   await shop.create('saved', body);
   const release = await holdStalls();

@@ -9,6 +9,7 @@ export interface Instances {
   /** It lets none wait. */
   impatient: Service;
   another: () => Promise<Service>;
+  second: () => Promise<Service>;
 }
 
 export interface OperationUnderTest {
@@ -86,7 +87,7 @@ export function contractSuite(
 
   test('one key sent at once to two processes takes effect once', async () => {
     const { send, expectDoneOnce } = await begin();
-    const second = await instances.another();
+    const second = await instances.second();
     const answers = await Promise.all(times(40, (n) => send(n % 2 ? second : instances.usual)));
     expect(new Set(answers.map((answer) => `${answer.status} ${answer.text}`)).size).toBe(1);
     expect(answers.filter((answer) => !answer.get('Idempotent-Replayed'))).toHaveLength(1);

@@ -13,7 +13,7 @@ export function moduleSuite(build: () => string, settings: object) {
   );
   let main: string;
   const another = (more = {}) => stack.serve(more, [main]);
-  const instances = { another } as Instances;
+  const instances = { another, second: another } as Instances;
   beforeAll(async () => {
     main = build();
     instances.usual = await serve(stack.env(), [main]);

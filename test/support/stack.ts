@@ -74,6 +74,7 @@ export function useStack(settings = {}, prepare?: () => Promise<unknown>) {
   const holds = new Set<() => Promise<void>>();
   let pool: pg.Pool;
   let extras: Service[] = [];
+  let second: Promise<Service> | undefined;
 
   const stack = {
     database: { name: '', url: '', directUrl: '' },
@@ -89,6 +90,9 @@ export function useStack(settings = {}, prepare?: () => Promise<unknown>) {
       extras.push(service);
       return service;
     },
+
+    /** A second instance that the file's tests share, and leave running. */
+    second: () => (second ??= serve(stack.env())),
 
     /** A tenant that no other test has used. */
     shop() {

@@ -4,10 +4,10 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { Webhook } from 'standardwebhooks';
-import { erpHelpers, eventOf } from './support/erp.js';
-import { answer, startHttpServer, type Call } from './support/http-server.js';
-import { closers, eventually, launch } from './support/processes.js';
-import { order, useStack, type Shop } from './support/stack.js';
+import { erpHelpers, eventOf } from '../support/erp.js';
+import { answer, startHttpServer, type Call } from '../support/http-server.js';
+import { closers, eventually, launch } from '../support/processes.js';
+import { order, useStack, type Shop } from '../support/stack.js';
 
 const stack = useStack({ DELIVERY_TIMEOUT_MS: 1000 });
 const { withErp, reach } = erpHelpers(stack);

@@ -1,6 +1,6 @@
-import { answer, startHttpServer } from './support/http-server.js';
-import { eventually } from './support/processes.js';
-import { order, times, useStack } from './support/stack.js';
+import { answer, startHttpServer } from '../support/http-server.js';
+import { eventually } from '../support/processes.js';
+import { order, times, useStack } from '../support/stack.js';
 
 const stack = useStack({ DELIVERY_TIMEOUT_MS: 500 });
 

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { cli, cliJson, launch, MAIN } from './support/processes.js';
-import { createDatabase, outcome, times, useStack } from './support/stack.js';
+import { cli, cliJson, launch, MAIN } from '../support/processes.js';
+import { createDatabase, outcome, times, useStack } from '../support/stack.js';
 
 const stack = useStack();
 const states = async (env) => (await cliJson(['migrate', 'status'], env)).map(({ state }) => state);

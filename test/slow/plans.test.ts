@@ -1,5 +1,5 @@
-import { eventually } from './support/processes.js';
-import { order, times, useStack } from './support/stack.js';
+import { eventually } from '../support/processes.js';
+import { order, times, useStack } from '../support/stack.js';
 
 const TABLES = ['orders', 'idempotency_keys', 'events'];
 const stack = useStack({}, () =>

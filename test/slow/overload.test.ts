@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { closers, eventually } from './support/processes.js';
-import { caller, order, outcome, times, useStack } from './support/stack.js';
+import { closers, eventually } from '../support/processes.js';
+import { caller, order, outcome, times, useStack } from '../support/stack.js';
 
 const stack = useStack({ REQUEST_TIMEOUT_MS: 4000, METRICS_TOKEN: 't' });
 const LARGE = order({
