@@ -59,7 +59,9 @@ export class CourierService implements BeforeApplicationShutdown {
       .inTurn('deliveries', () => this.database.autocommit(findTenantsWithWork))
       .catch(() => []);
     this.polling = false;
-    for (const { tenantId, failing } of found) this.want(tenantId, failing);
+    // One with results has a round coming. An earlier one would split its calls into smaller groups.
+    const idle = found.filter(({ tenantId }) => !this.finished.has(tenantId));
+    for (const { tenantId, failing } of idle) this.want(tenantId, failing);
   }
 
   async beforeApplicationShutdown(): Promise<void> {

@@ -56,7 +56,7 @@ export async function takeTurn(
 ): Promise<Turn | undefined> {
   const [erp] = await transaction.query<Turn>(
     `UPDATE erps SET paused_until = ${PAUSE},
-       news_paused_until = CASE WHEN ${HAS_NEWS} THEN ${PAUSE} ELSE news_paused_until END
+       news_paused_until = CASE WHEN failing_since IS NULL OR ${HAS_NEWS} THEN ${PAUSE} ELSE news_paused_until END
      WHERE tenant_id = $1 AND (paused_until <= now() OR ${NEWS_MAY_GO})
      RETURNING url, headers, failing_since IS NOT NULL AS failing, ${HAS_NEWS} AS "hasNews",
        array_remove(ARRAY[secret, CASE WHEN old_secret_until > now() THEN old_secret END], NULL) AS secrets,
@@ -74,7 +74,8 @@ export async function noteHealth(
 ): Promise<void> {
   await transaction.query(
     healthy
-      ? `UPDATE erps SET failing_since = NULL, paused_until = DEFAULT, news_paused_until = DEFAULT WHERE tenant_id = $1`
+      ? `UPDATE erps SET failing_since = NULL, paused_until = DEFAULT, news_paused_until = DEFAULT
+         WHERE tenant_id = $1 AND failing_since IS NOT NULL`
       : `UPDATE erps SET failing_since = coalesce(failing_since, now()) WHERE tenant_id = $1`,
     [tenantId],
   );

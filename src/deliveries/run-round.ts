@@ -78,9 +78,10 @@ async function serve(
     .flatMap((each) => each.earlier?.rejected ?? [])
     .concat(needless.map(({ id }) => id));
 
-  const [attempts, events] = await Promise.all([
-    startAttempts(transaction, tenantId, sending, leaseMs),
+  // The events come first, so that they are parsed here while the database writes.
+  const [events, attempts] = await Promise.all([
     sending.length > 0 ? loadEvents(transaction, tenantId, sending) : [],
+    startAttempts(transaction, tenantId, sending, leaseMs),
     putOff(
       transaction,
       tenantId,

@@ -1,4 +1,5 @@
-import { Webhook } from 'standardwebhooks';
+import { createHmac } from 'node:crypto';
+import { EventEmitter } from 'node:events';
 import { EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
 import type { OrderEvent } from '../api/types.js';
 import type { Settings } from '../config/settings.js';
@@ -42,13 +43,14 @@ export class Sender {
   /** It never throws, and ends within the time limit. */
   async send(erp: Turn, event: OrderEvent, attempt: StartedAttempt): Promise<Reply> {
     const reply: Reply = { status: 0 };
-    const abort = new AbortController();
-    const calling = this.call(erp, event, attempt, abort.signal, reply).catch(
+    // undici takes this for an AbortSignal, which is slow to make.
+    const signal = new EventEmitter();
+    const calling = this.call(erp, event, attempt, signal, reply).catch(
       ({ code = 'network error' }: NodeJS.ErrnoException) => String(code),
     );
     // undici heeds a signal only once it has a connection.
     const ended = await endsBy(after(this.timeoutMs), calling);
-    if (!ended) abort.abort();
+    if (!ended) signal.emit('abort');
     // The status is the answer, whatever becomes of the rest.
     if (reply.status === 0) return { status: 0, failure: (ended && (await calling)) || 'timeout' };
     return { ...reply, answer: reply.answer && kept(reply.answer, erp) };
@@ -63,10 +65,10 @@ export class Sender {
     erp: Turn,
     event: OrderEvent,
     attempt: StartedAttempt,
-    signal: AbortSignal,
+    signal: EventEmitter,
     reply: Reply,
   ): Promise<void> {
-    const [body, now] = [JSON.stringify(event), new Date()];
+    const [body, now] = [JSON.stringify(event), String(Math.floor(Date.now() / 1000))];
     const headers = {
       'user-agent': `order-once/${VERSION}`,
       ...erp.headers,
@@ -75,9 +77,9 @@ export class Sender {
       'Idempotency-Attempt': String(attempt.number),
       'X-Request-Id': attempt.requestId,
       'webhook-id': event.id,
-      'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
+      'webhook-timestamp': now,
       'webhook-signature': erp.secrets
-        .map((secret) => new Webhook(secret).sign(event.id, now, body))
+        .map((secret) => sign(secret, `${event.id}.${now}.${body}`))
         .join(' '),
     };
     const { dispatcher } = this;
@@ -92,6 +94,12 @@ export class Sender {
       if (reply.answer.length > MAX_RESPONSE_BYTES) break;
     }
   }
+}
+
+/** As Standard Webhooks has it. Its library hashes in JavaScript, which took 6% of a backlog's time. */
+function sign(secret: string, content: string): string {
+  const key = Buffer.from(secret.slice('whsec_'.length), 'base64');
+  return `v1,${createHmac('sha256', key).update(content).digest('base64')}`;
 }
 
 /** An ERP may quote the credentials that it refuses, and PostgreSQL stores no NUL. */
