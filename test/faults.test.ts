@@ -97,6 +97,33 @@ test('a session that is terminated in its transaction gives 503', async () => {
   await expectRecovery(shop, shop);
 });
 
+test('a session that is terminated as it logs in gives 503, and the instance lives on', async () => {
+  const proxy = await startProxy(stack.database.directUrl);
+  const [shop, service] = [stack.shop(), await stack.serve({ DATABASE_URL: proxy.url })];
+  // Frozen at its login, the instance then reads the welcome and the farewell in one chunk.
+  let welcomed = false;
+  proxy.judge = (chunk, direction) => {
+    if (direction === 'down' && chunk.includes('server_version')) {
+      welcomed = service.child.kill('SIGSTOP');
+    }
+    return 'pass';
+  };
+  proxy.cutAll();
+  const answer = eventually(async () => {
+    const response = await shop.at(service).create('k');
+    return welcomed && response;
+  });
+  await eventually(() => welcomed);
+  await stack.sql(`SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                   WHERE datname = current_database() AND application_name = 'order-once' AND query = ''`);
+  proxy.judge = passAll;
+  await sleep(100);
+  service.child.kill('SIGCONT');
+  expect(['503 UNAVAILABLE', '201']).toContain(outcome(await answer));
+  await eventually(async () => (await shop.at(service).create('k')).status === 201);
+  expect(await shop.stored()).toEqual({ orders: 1, keys: 1 });
+});
+
 test.each([
   // Its COMMIT has not been sent, so the server ends the transaction.
   ['its claim', 'LOCK TABLE orders', undefined],

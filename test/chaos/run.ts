@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import getPort from 'get-port';
 import { createHash } from 'node:crypto';
+import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cleanUp, eventually, residentMiB } from '../support/processes.js';
 import { startProxy } from '../support/proxy.js';
@@ -92,6 +93,7 @@ try {
       `${elapsed().toFixed(0).padStart(4)} s  ${`${history.intents.length}`.padStart(7)} intents  ${name}`,
     );
     await fault();
+    instances.forEach(expectAlive);
     if (failovers.some(([each]) => each === name)) failedOver++;
   }
   const lasted = elapsed();
@@ -135,6 +137,15 @@ try {
   throw error;
 } finally {
   await (rig ? rig.stop() : cleanUp());
+}
+
+/** The other instances would cover for one that crashed, and the audit would show nothing. */
+function expectAlive({ process: { child, logFile } }: Instance) {
+  const end = child.exitCode ?? child.signalCode;
+  if (end === null) return;
+  throw new Error(
+    `An instance ended by itself (${end}):\n${execFileSync('tail', ['-40', logFile])}`,
+  );
 }
 
 async function startInstance(databaseUrl: string): Promise<Instance> {

@@ -39,6 +39,9 @@ export class Database {
     // Two are not shared out. One is the spare, and one is left to work that takes no turn, such as
     // authentication and readiness. A tenant that is alone leaves one more, for the next to come.
     this.shares = new Shares(Math.max(1, this.pool.options.max - 2), 1);
+    // A new connection has no listener between its login and its loan. A server that ends it in the
+    // same packet would end the process. Its first statement fails instead.
+    this.pool.on('connect', (client) => client.on('error', () => undefined));
   }
 
   get pool(): pg.Pool {
