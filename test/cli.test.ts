@@ -86,6 +86,10 @@ test.each([
   ['exactly one', ['redact', 'shop-0']],
   ['customerEmail must not be blank', ['redact', 'shop-0', '--customer-email', ' ']],
   ['unknown command', ['purg']],
+  [
+    "unknown option '--headers'",
+    ['erp', 'set', 'shop-0', '--url', 'u', '--headers=Authorization: x'],
+  ],
 ])('a failure is one line that says "%s"', async (naming, args) => {
   expect(await stack.cli(...args)).toEqual(failure(naming));
 });

@@ -91,6 +91,24 @@ test.each([
   },
 );
 
+test('what is dismissed stays so, through resolve and --from-start', async () => {
+  const { erp, shop, set } = await withErp((call) =>
+    answer(call, eventOf(call).order.note ? 422 : 204),
+  );
+  const { id } = (await shop.create('k', order({ note: 'refused' }))).body;
+  await shop.cancel('k', id);
+  const [dismissed] = await reach(shop, 'dismissed', 2);
+  expect((await stack.cli('deliveries', 'resolve', dismissed)).stderr).toContain('is final');
+
+  await shop.fill(1);
+  await reach(shop, 'completed', 1);
+  await stack.json(...set('--from-start'));
+  await eventually(() => erp.calls.length === 3);
+  await reach(shop, 'completed', 1);
+  expect(erp.calls.filter((call) => eventOf(call).order.id === id)).toHaveLength(1);
+  expect(await states(shop, id)).toEqual(['dismissed', 'dismissed']);
+});
+
 test('dismissing one event lets none overtake another, and a cancellation follows what may be booked', async () => {
   const { erp, shop } = await withErp((call) =>
     eventOf(call).type === 'order.created'

@@ -113,9 +113,11 @@ test('redact takes several orders, or a customer in any version, and a dry run c
   const redact = async (...args: string[]) =>
     (await stack.json('redact', shop.name, ...args)).redacted;
 
-  expect(
-    (await stack.cli('redact', shop.name, '--order', a, '--order', crypto.randomUUID())).code,
-  ).toBe(1);
+  const unknown = crypto.randomUUID();
+  expect(await stack.cli('redact', shop.name, '--order', a, '--order', unknown)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(unknown),
+  });
   expect([
     await redact('--customer-email', 'ZOË@example.com', '--dry-run'),
     await erased(),

@@ -28,11 +28,14 @@ export async function run(name: string, options: Format & Question): Promise<voi
   report(
     options,
     findings,
-    [verdictOn(findings), ...sections, `Keys\n${describe(keys)}`].join('\n\n'),
+    [verdictOn(findings, options), ...sections, `Keys\n${describe(keys)}`].join('\n\n'),
   );
 }
 
-function verdictOn({ orders, more, keys }: Findings): string {
+function verdictOn(
+  { orders, more, keys }: Findings,
+  { customerEmail, poNumber }: Question,
+): string {
   const [order] = orders;
   if (more) return `These are the newest ${orders.length} orders; older ones match too.`;
   if (orders.length > 1) return `${orders.length} orders went through.`;
@@ -50,5 +53,6 @@ function verdictOn({ orders, more, keys }: Findings): string {
     return `It went through${cancelled}.${erp}`;
   }
   if (keys.length > 0) return 'An attempt is running; its outcome is not known yet.';
+  if (customerEmail || poNumber) return 'No order has that in its current version.';
   return 'No such order. A request may still be on its way, so send it again under the same key.';
 }

@@ -5,8 +5,11 @@ export const program: Command = new Command('order-once')
   .description('Takes each order exactly once. Settings come from the environment and .env.')
   .version(VERSION)
   .configureOutput({
-    outputError: (text, write) =>
-      write(`${text.trim().replace('error', 'order-once').replaceAll('\n', ' ')}\n`),
+    outputError(text, write) {
+      // The value of a mistyped option may be a secret.
+      const safe = text.replace(/(unknown option '[^=']*)=.*'/, "$1'");
+      write(`${safe.trim().replace('error', 'order-once').replaceAll('\n', ' ')}\n`);
+    },
   });
 
 // A command's code is loaded only when it runs, which keeps --help instant.

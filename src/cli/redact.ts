@@ -1,9 +1,11 @@
+import { In } from 'typeorm';
 import type { Transaction } from '../core/postgres/transaction.js';
 import { countUndelivered, eraseAnswers } from '../deliveries/of-order.js';
 import { parseInput } from '../input/parse-input.js';
 import { findOrdersOfCustomer } from '../orders/find-customer.js';
 import { OrderQuery } from '../orders/order-query.js';
-import { orderIdOf, sizeOfOrder } from '../orders/read-orders.js';
+import { OrderRow } from '../orders/order.entity.js';
+import { orderIdOf } from '../orders/read-orders.js';
 import { redactOrder } from '../orders/redact-order.js';
 import { withTenantInSteps } from './connect.js';
 import { report, type Format } from './output.js';
@@ -56,7 +58,12 @@ async function find(
 ): Promise<string[]> {
   if (options.order) {
     const ids = [...new Set(options.order.map(orderIdOf))];
-    for (const id of ids) await sizeOfOrder(transaction, tenantId, id);
+    const found = await transaction.manager.find(OrderRow, {
+      select: { id: true },
+      where: { tenantId, id: In(ids) },
+    });
+    const unknown = ids.find((id) => !found.some((order) => order.id === id));
+    if (unknown) throw new Error(`There is no order with the id ${unknown}`);
     return ids;
   }
   const name = options.customerEmail === undefined ? 'customerExternalId' : 'customerEmail';

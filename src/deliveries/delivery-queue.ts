@@ -23,7 +23,7 @@ export interface FinishedAttempt {
 
 /** SQL that makes a delivery pending again with a whole budget. Its key and its history stay. */
 export const RESTART: string = `state = 'pending', completed_at = NULL, due_at = now(),
-  budget_attempts = 0, budget_started_at = NULL, unbooked = false`;
+  budget_attempts = 0, budget_started_at = NULL`;
 
 /** SQL for how many events after the place of a row of `table` have no delivery yet. */
 export const backlogOf = (table: string): string => `(
@@ -52,7 +52,7 @@ export async function enqueueEvents(
          WHERE tenant_id = $1 AND order_id = next.order_id AND serial < next.serial AND ${DELIVERED}
        ) END FROM next WHERE ${DELIVERED}
        -- Only after "erp set --from-start", which asks for everything again.
-       ON CONFLICT (tenant_id, id) DO UPDATE SET ${RESTART}
+       ON CONFLICT (tenant_id, id) DO UPDATE SET ${RESTART} WHERE deliveries.state <> 'dismissed'
      )
      UPDATE erps SET position = coalesce((SELECT max(position) FROM next), position)
      WHERE tenant_id = $1 RETURNING (SELECT count(*)::integer FROM next)`,

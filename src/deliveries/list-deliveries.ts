@@ -10,7 +10,7 @@ export interface DeliveryQuery {
 }
 
 const place = (of: string): string =>
-  `${of}.created_at, ${of}.order_id, ${of}.after_id IS NOT NULL, ${of}.id`;
+  `${of}.created_at, ${of}.order_id, ${of}.type <> 'order.created', ${of}.type, ${of}.id`;
 
 /** A page, oldest first, and the id to go on after if there is more. */
 export async function listDeliveries(

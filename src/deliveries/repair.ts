@@ -1,4 +1,4 @@
-import { In } from 'typeorm';
+import { In, Not } from 'typeorm';
 import type { Database } from '../core/postgres/database.js';
 import type { Transaction } from '../core/postgres/transaction.js';
 import { UUID } from '../orders/read-orders.js';
@@ -64,11 +64,12 @@ export async function resolveDelivery(transaction: Transaction, delivery: Delive
   const { tenantId, id } = delivery;
   await lockErp(transaction, tenantId);
   const completedAt = (): string => 'coalesce(completed_at, now())';
-  await transaction.manager.update(
+  const { affected } = await transaction.manager.update(
     Delivery,
-    { tenantId, id },
-    { state: 'completed', completedAt, unbooked: false },
+    { tenantId, id, state: Not('dismissed') },
+    { state: 'completed', completedAt },
   );
+  if (!affected) throw new Error(`Delivery ${id} is dismissed, which is final`);
   await wakeLater(transaction, tenantId, [delivery]);
 }
 

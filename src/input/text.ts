@@ -72,7 +72,8 @@ export function metadata(maxEntries: number): Rule {
   const entryFault = (name: string, value: unknown): string | undefined => {
     const nameFault = textFault(name, 64);
     if (nameFault) return `has a name that ${nameFault}`;
-    if (typeof value === 'number') return 'has more digits than a JSON number keeps; send a string';
+    if (typeof value === 'number')
+      return 'has more digits than a JSON number is sure to keep; send a string';
     return typeof value === 'object'
       ? 'must be a string, a number or a boolean'
       : textFault(value, 500);

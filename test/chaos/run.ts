@@ -144,7 +144,7 @@ function expectAlive({ process: { child, logFile } }: Instance) {
   const end = child.exitCode ?? child.signalCode;
   if (end === null) return;
   throw new Error(
-    `An instance ended by itself (${end}):\n${execFileSync('tail', ['-40', logFile])}`,
+    `An instance ended by itself (${end}):\n${String(execFileSync('tail', ['-40', logFile]))}`,
   );
 }
 
