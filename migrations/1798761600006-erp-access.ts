@@ -19,8 +19,7 @@ export class ErpAccess1798761600006 implements MigrationInterface {
 
       ALTER TABLE erps
         ADD headers jsonb NOT NULL DEFAULT '{}',
-        ADD old_secret text,  -- signs too, until old_secret_until
-        ADD old_secret_until timestamptz,
+        ADD old_secrets jsonb NOT NULL DEFAULT '{}',  -- each with the time until which it signs too
         ADD news_paused_until timestamptz NOT NULL DEFAULT '-infinity';
 
       ALTER TABLE deliveries
@@ -34,7 +33,7 @@ export class ErpAccess1798761600006 implements MigrationInterface {
   async down(runner: QueryRunner): Promise<void> {
     await runner.query(`
       DROP TABLE former_erps;
-      ALTER TABLE erps DROP headers, DROP old_secret, DROP old_secret_until, DROP news_paused_until;
+      ALTER TABLE erps DROP headers, DROP old_secrets, DROP news_paused_until;
       UPDATE deliveries SET state = 'rejected' WHERE state = 'dismissed';
       ALTER TABLE deliveries DROP unbooked,
         ${states(`'pending', 'completed', 'rejected', 'unresolved'`)};

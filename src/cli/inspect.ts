@@ -38,7 +38,7 @@ function verdictOn(
 ): string {
   const [order] = orders;
   if (more) return `These are the newest ${orders.length} orders; older ones match too.`;
-  if (orders.length > 1) return `${orders.length} orders went through.`;
+  if (orders.length > 1) return `${orders.length} orders were taken in.`;
   if (order) {
     const { status, version, acknowledgement: word } = order;
     const erp = word ? ` The ERP has ${word.outcome} version ${word.version} of ${version}.` : '';

@@ -75,14 +75,20 @@ async function placeOf(
   );
 }
 
-/** The old secret goes on signing beside the new one for a while. Gives nothing if there is no ERP. */
+/**
+ * The old secret goes on signing for the overlap. So do earlier ones, at most, since the ERP may not
+ * have heard of the last rotation. Gives nothing if there is no ERP.
+ */
 export async function rotateSecret(
   transaction: Transaction,
   tenantId: string,
   overlapSeconds: number,
 ): Promise<string | undefined> {
   const [erp] = await transaction.query<{ secret: string }>(
-    `UPDATE erps SET secret = $2, old_secret = secret, old_secret_until = now() + make_interval(secs => $3)
+    `UPDATE erps SET secret = $2, old_secrets = (
+       SELECT jsonb_object_agg(key, least(value::timestamptz, now() + make_interval(secs => $3)))
+       FROM jsonb_each_text(old_secrets || jsonb_build_object(secret, 'infinity'))
+       WHERE value::timestamptz > now())
      WHERE tenant_id = $1 RETURNING secret`,
     [tenantId, newSecret(), overlapSeconds],
   );

@@ -59,7 +59,7 @@ export async function takeTurn(
        news_paused_until = CASE WHEN failing_since IS NULL OR ${HAS_NEWS} THEN ${PAUSE} ELSE news_paused_until END
      WHERE tenant_id = $1 AND (paused_until <= now() OR ${NEWS_MAY_GO})
      RETURNING url, headers, failing_since IS NOT NULL AS failing, ${HAS_NEWS} AS "hasNews",
-       array_remove(ARRAY[secret, CASE WHEN old_secret_until > now() THEN old_secret END], NULL) AS secrets,
+       secret || ARRAY(SELECT key FROM jsonb_each_text(old_secrets) WHERE value::timestamptz > now()) AS secrets,
        (SELECT name FROM tenants WHERE id = $1) AS tenant`,
     [tenantId],
   );

@@ -10,8 +10,7 @@ export class Erp {
   @Column('timestamptz', { name: 'paused_until', select: false }) pausedUntil!: Date;
   @Column('timestamptz', { name: 'news_paused_until', select: false }) newsPausedUntil!: Date;
   @Column('jsonb') headers!: Record<string, string>;
-  @Column('text', { name: 'old_secret', nullable: true }) oldSecret!: string | null;
-  @Column('timestamptz', { name: 'old_secret_until', nullable: true }) oldSecretUntil!: Date | null;
+  @Column('jsonb', { name: 'old_secrets', select: false }) oldSecrets!: Record<string, string>;
 }
 
 /** Where in the feed the deliveries of a removed ERP ended. */

@@ -70,14 +70,10 @@ test('after a rotation both secrets sign, until the overlap is over', async () =
   };
   const { secret: second } = await stack.json('erp', 'rotate-secret', shop.name);
   expect(await signers(first, second)).toEqual([true, true]);
-  const { secret: third } = await stack.json(
-    'erp',
-    'rotate-secret',
-    shop.name,
-    '--overlap-seconds',
-    '0',
-  );
-  expect(await signers(first, second, third)).toEqual([false, false, true]);
+  const { secret: third } = await stack.json('erp', 'rotate-secret', shop.name);
+  expect(await signers(first, second, third)).toEqual([true, true, true]);
+  const last = await stack.json('erp', 'rotate-secret', shop.name, '--overlap-seconds', '0');
+  expect(await signers(first, third, last.secret)).toEqual([false, false, true]);
 });
 
 test('after erp remove, the events since are sent or skipped only on purpose', async () => {
