@@ -12,7 +12,7 @@ const MAX_RUNNING_SETS = 3;
 
 /** An attempt's wait for one transaction, and then for its end. */
 class Ticket {
-  state: 'waiting' | 'running' | 'withdrawn' = 'waiting';
+  withdrawn: boolean = false;
   resolve!: (outcome: Answer | InUse) => void;
   reject!: (error: unknown) => void;
   readonly outcome: Promise<Answer | InUse> = new Promise((resolve, reject) => {
@@ -29,7 +29,7 @@ class Ticket {
 
   /** No transaction that has yet to begin will include it. */
   withdraw(): void {
-    this.state = 'withdrawn';
+    this.withdrawn = true;
     this.waiting.delete(this);
   }
 }
@@ -96,7 +96,7 @@ export class Queue {
   }
 
   private async runSet(tickets: Ticket[]): Promise<void> {
-    const set = tickets.filter(({ state }) => state === 'running');
+    const set = tickets.filter(({ withdrawn }) => !withdrawn);
     if (set.length === 0) return;
     try {
       const outcomes = await this.run(set.map(({ attempt }) => attempt));
@@ -120,7 +120,6 @@ function takeSet(waiting: Set<Ticket>): Ticket[] {
   let bytes = 0;
   for (const ticket of waiting) {
     waiting.delete(ticket);
-    ticket.state = 'running';
     bytes += ticket.attempt.bytes;
     if (set.push(ticket) === MAX_SET_SIZE || bytes >= MAX_SET_BYTES) break;
   }

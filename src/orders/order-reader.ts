@@ -6,7 +6,7 @@ import { Database } from '../core/postgres/database.js';
 import { MAX_SET_SIZE } from '../core/queue.js';
 import { Budget, ORDINARY_BYTES } from '../http/budget.js';
 import type { Caller, CallerRequest } from '../tenants/access.js';
-import { bytesOf } from './page.js';
+import { bytesOf, type Sized } from './page.js';
 import { loadOrders, sizeOfOrder } from './read-orders.js';
 
 interface Wanted {
@@ -36,7 +36,7 @@ export class OrderReader {
     return (await this.many(request, [{ id, bytes }]))[0] as Order;
   }
 
-  async many(request: CallerRequest, page: { id: string; bytes: number }[]): Promise<Order[]> {
+  async many(request: CallerRequest, page: (Sized & { id: string })[]): Promise<Order[]> {
     const { caller } = request;
     await this.budget.makeRoomToAnswer(request, bytesOf(page));
     const ids = page.map(({ id }) => id);
