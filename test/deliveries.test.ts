@@ -140,7 +140,8 @@ test('an outage is probed, not flooded, and removing the ERP during it loses not
     'SELECT count(*)::int, started_at FROM delivery_attempts WHERE tenant_id = $1 GROUP BY 2 ORDER BY 2',
     [shop.id],
   );
-  expect(rounds.slice(1, 3).map(({ count }) => count <= 8)).toEqual([true, true]);
+  // The first probes may begin while some of the first calls are still out, and have less room.
+  expect([rounds[1].count <= 8, rounds[2].count]).toEqual([true, 8]);
   expect(rounds[2].started_at - rounds[1].started_at).toBeGreaterThanOrEqual(999);
 });
 
