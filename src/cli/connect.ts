@@ -1,10 +1,10 @@
 import { BlockList, isIPv6 } from 'node:net';
 import { readEnvironment, Settings } from '../config/settings.js';
-import type { Database } from '../core/postgres/database.js';
+import type { Database } from '../database/database.js';
 import { migrationStatus } from '../database/migrator.js';
 import { openDatabase } from '../database/open-database.js';
 import { PrivatePostgres } from '../database/private/private-postgres.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { getTenant } from '../tenants/tenant-store.js';
 import type { Tenant } from '../tenants/tenant.entity.js';
 import { printable } from './output.js';

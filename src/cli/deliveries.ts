@@ -1,4 +1,4 @@
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import {
   Delivery,
   DeliveryAttempt,

@@ -1,4 +1,4 @@
-import { confirmed } from '../core/postgres/standby.js';
+import { confirmed } from '../nest/postgres/standby.js';
 import { investigate, type Findings, type Question } from './investigate.js';
 import { withTenant } from './connect.js';
 import { describe, report, type Format } from './output.js';

@@ -1,6 +1,6 @@
 import type { OperationState, Order } from '../api/types.js';
-import { lookUp } from '../core/look-up.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import { lookUp } from '../nest/keys/look-up.js';
+import type { Transaction } from '../database/transaction.js';
 import { summarise, type DeliverySummary } from '../deliveries/delivery.entity.js';
 import { deliveriesOf } from '../deliveries/of-order.js';
 import { loadEvents } from '../events/load-events.js';

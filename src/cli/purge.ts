@@ -1,4 +1,4 @@
-import { countExpiredKeys, purge } from '../core/purge.js';
+import { countExpiredKeys, purge } from '../nest/keys/purge.js';
 import { COMPLETED_DELIVERIES } from '../deliveries/delivery.entity.js';
 import { withDatabase } from './connect.js';
 import { report, type Format } from './output.js';

@@ -1,5 +1,5 @@
 import { In } from 'typeorm';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { countUndelivered, eraseAnswers } from '../deliveries/of-order.js';
 import { parseInput } from '../input/parse-input.js';
 import { findOrdersOfCustomer } from '../orders/find-customer.js';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import type { Database } from '../core/postgres/database.js';
+import type { Database } from './database.js';
 
 export interface IndexDefinition {
   name: string;

@@ -1,4 +1,4 @@
-import type { Database } from '../core/postgres/database.js';
+import type { Database } from './database.js';
 
 /** Every table and view that the migrations make. */
 export function relationsOf({ dataSource }: Database): string[] {

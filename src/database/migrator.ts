@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MigrationExecutor, type Migration, type QueryRunner } from 'typeorm';
-import { after, msUntil } from '../core/deadline.js';
-import type { Database } from '../core/postgres/database.js';
-import type { Transaction } from '../core/postgres/transaction.js';
-import { hideFromPublicApi } from '../core/postgres/hide-tables.js';
+import { after, msUntil } from '../nest/deadline.js';
+import type { Database } from './database.js';
+import type { Transaction } from './transaction.js';
+import { hideFromPublicApi } from '../nest/postgres/hide-tables.js';
 import { relationsOf } from './check-set-up.js';
 import { buildIndexes, type IndexDefinition } from './build-indexes.js';
-import { sqlState } from '../core/postgres/failures.js';
+import { sqlState } from '../nest/postgres/failures.js';
 
 export interface MigrationStatus {
   name: string;

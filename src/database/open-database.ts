@@ -1,10 +1,10 @@
 import { fileURLToPath } from 'node:url';
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import type { Settings } from '../config/settings.js';
-import { after, endsBy } from '../core/deadline.js';
-import { checkVersion } from '../core/key-table.js';
-import { Database } from '../core/postgres/database.js';
-import { pipelining } from '../core/postgres/pipelining.js';
+import { after, endsBy } from '../nest/deadline.js';
+import { checkVersion } from '../nest/keys/key-table.js';
+import { Database } from './database.js';
+import { pipelining } from './session.js';
 import { checkSetUp } from './check-set-up.js';
 
 /** The service's pool is its own, so these reach no other program's queries. */

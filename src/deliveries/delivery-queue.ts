@@ -1,4 +1,4 @@
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { numberEvents } from '../events/number-events.js';
 import type { DeliveryState } from './delivery.entity.js';
 import { CHOSEN, DELIVERED, wakeLater, type Due } from './sequence.js';

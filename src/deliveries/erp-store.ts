@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import type { Database } from '../core/postgres/database.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Database } from '../database/database.js';
+import type { Transaction } from '../database/transaction.js';
 import { LAST_POSITION, numberEvents } from '../events/number-events.js';
 import { backlogOf, enqueueEvents } from './delivery-queue.js';
 import { Delivery } from './delivery.entity.js';

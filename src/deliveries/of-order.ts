@@ -1,5 +1,5 @@
 import { In } from 'typeorm';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { EventRow } from '../events/event.entity.js';
 import { Delivery, DeliveryAttempt } from './delivery.entity.js';
 import { Erp } from './erp.entity.js';

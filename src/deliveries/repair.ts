@@ -1,6 +1,6 @@
 import { In, Not } from 'typeorm';
-import type { Database } from '../core/postgres/database.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Database } from '../database/database.js';
+import type { Transaction } from '../database/transaction.js';
 import { UUID } from '../orders/read-orders.js';
 import { listTenants } from '../tenants/tenant-store.js';
 import { RESTART } from './delivery-queue.js';

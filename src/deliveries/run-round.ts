@@ -1,5 +1,5 @@
 import type { OrderEvent } from '../api/types.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { loadEvents } from '../events/load-events.js';
 import { enqueueEvents, finishAttempts, startAttempts } from './delivery-queue.js';
 import type { FinishedAttempt, StartedAttempt } from './delivery-queue.js';

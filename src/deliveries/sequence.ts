@@ -1,5 +1,5 @@
 // An order's events reach its ERP in their order. This decides which may go, and which never will.
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { ORDER_OF_EVENT, type EventHead } from '../events/load-events.js';
 
 /** SQL for the events that an ERP is sent. It has no use for its own word. */

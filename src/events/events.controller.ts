@@ -1,7 +1,7 @@
 import { Controller, Get, Query, Req } from '@nestjs/common';
 import { ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { EventPage } from '../api/types.js';
-import { Database } from '../core/postgres/database.js';
+import { Database } from '../database/database.js';
 import { ApiJson, arrayOf, named, objectOf, STRING, TIME, UUID } from '../http/api-docs.js';
 import { Budget } from '../http/budget.js';
 import { ORDER } from '../orders/order.schemas.js';

@@ -1,5 +1,5 @@
 import type { OrderEvent } from '../api/types.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { acknowledgementOf, toOrder, type ReadOrder } from '../orders/read-orders.js';
 import type { EventRow } from './event.entity.js';
 

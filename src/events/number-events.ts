@@ -1,4 +1,4 @@
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 
 /**
  * Gives up to `limit` committed events the next places in the tenant's feed, and returns how many.

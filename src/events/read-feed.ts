@@ -1,5 +1,5 @@
 import type { EventPage } from '../api/types.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { cursorInvalid, cutPage, type Sized } from '../orders/page.js';
 import { ORDER_OF_EVENT, type EventHead } from './load-events.js';
 

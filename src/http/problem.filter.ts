@@ -1,8 +1,8 @@
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { endsBy } from '../core/deadline.js';
-import { IdempotencyError } from '../core/errors.js';
+import { endsBy } from '../nest/deadline.js';
+import { IdempotencyError } from '../nest/errors.js';
 import { log } from '../telemetry/log.js';
 import { Problem } from '../problems/problem.js';
 import type { Request } from './request.js';

@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../core/postgres/database.js';
+import { Database } from '../database/database.js';
 import { backlogOf } from '../deliveries/delivery-queue.js';
 import { STATES } from '../deliveries/delivery.entity.js';
-import { Idempotency } from '../core/idempotency.js';
+import { Idempotency } from '../nest/waiting/attempts.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { after } from '../core/deadline.js';
+import { after } from '../nest/deadline.js';
 import { COUNT_REJECTED } from '../orders/list-orders.js';
 import { Readiness } from './readiness.js';
 

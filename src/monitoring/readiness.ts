@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import { after } from '../core/deadline.js';
-import { Database } from '../core/postgres/database.js';
-import { confirmed } from '../core/postgres/standby.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import { after } from '../nest/deadline.js';
+import { Database } from '../database/database.js';
+import { confirmed } from '../nest/postgres/standby.js';
+import type { Transaction } from '../database/transaction.js';
 import { Settings } from '../config/settings.js';
 import { DiskWatch } from '../telemetry/disk-watch.js';
 

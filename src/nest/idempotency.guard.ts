@@ -1,8 +1,8 @@
 import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { HttpAdapterHost, Reflector } from '@nestjs/core';
-import { beginExchange, ROUTE, type Route } from './exchange.js';
-import { keyOfRequest } from './key-header.js';
-import { toHttp } from './to-http.js';
+import { beginExchange, ROUTE, type Route } from './http/exchange.js';
+import { keyOfRequest } from './http/key-header.js';
+import { toHttp } from './http/to-http.js';
 
 /** The last of a route's guards. It lets in only a request that has a well-formed key. */
 @Injectable()

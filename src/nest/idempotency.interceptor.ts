@@ -2,15 +2,15 @@ import { Inject, Injectable, StreamableFile } from '@nestjs/common';
 import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { lastValueFrom, Observable, type Subscriber } from 'rxjs';
-import { attemptAt } from '../core/attempt.js';
-import { after } from '../core/deadline.js';
-import type { Handler } from '../core/handler.js';
-import { Idempotency } from '../core/idempotency.js';
-import type { Answer, Intent, Result } from '../core/operation.js';
-import { tenantIdOf } from '../core/tenant-id.js';
-import { exchangeOf, type Exchange } from './exchange.js';
+import { attemptAt } from '../sets/sets.js';
+import { after } from './deadline.js';
+import type { Handler } from './transaction/scope.js';
+import { Idempotency } from './waiting/attempts.js';
+import type { Answer, Intent, Result } from '../sets/operation.js';
+import { tenantIdOf } from './keys/tenant-id.js';
+import { exchangeOf, type Exchange } from './http/exchange.js';
 import { CONFIGURATION, type AnyRequest, type Configuration } from './options.js';
-import { toHttp } from './to-http.js';
+import { toHttp } from './http/to-http.js';
 
 interface Response {
   statusCode: number;

@@ -1,16 +1,16 @@
 import { Global, Module, type BeforeApplicationShutdown } from '@nestjs/common';
 import { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { DataSource } from 'typeorm';
-import { stopStrayQueries } from '../core/handler.js';
-import { Idempotency } from '../core/idempotency.js';
-import { checkDatabase } from '../core/key-table.js';
-import { Database } from '../core/postgres/database.js';
-import { AnswerInterceptor } from './answer.interceptor.js';
+import { stopStrayQueries } from './transaction/scope.js';
+import { Idempotency } from './waiting/attempts.js';
+import { checkDatabase } from './keys/key-table.js';
+import { Database } from '../database/database.js';
+import { AnswerInterceptor } from './http/answer.interceptor.js';
 import { IdempotencyService } from './idempotency.service.js';
 import { CONFIGURATION, ConfigurableModuleClass, configure } from './options.js';
 import { MODULE_OPTIONS_TOKEN, type Configuration } from './options.js';
 import { PurgeService } from './purge.service.js';
-import { putPairLast } from './put-last.js';
+import { putPairLast } from './http/routes.js';
 
 /** Import it once, with `forRoot` or `forRootAsync`, beside `TypeOrmModule`. */
 @Global()

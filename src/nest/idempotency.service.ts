@@ -1,15 +1,15 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import { attemptAt } from '../core/attempt.js';
-import { after } from '../core/deadline.js';
-import { checkConfinement, confined, ordinary, outsideTransaction } from '../core/handler.js';
-import type { Handler } from '../core/handler.js';
-import { Idempotency } from '../core/idempotency.js';
-import { checkKey } from '../core/key.js';
-import { lookUp, type KeyState } from '../core/look-up.js';
-import { bodyOf, checkOperationName, type Operation } from '../core/operation.js';
-import { Database } from '../core/postgres/database.js';
-import { tenantIdOf, type Tenant } from '../core/tenant-id.js';
+import { attemptAt } from '../sets/sets.js';
+import { after } from './deadline.js';
+import { checkConfinement, confined, ordinary, outsideTransaction } from './transaction/scope.js';
+import type { Handler } from './transaction/scope.js';
+import { Idempotency } from './waiting/attempts.js';
+import { checkKey } from './keys/key.js';
+import { lookUp, type KeyState } from './keys/look-up.js';
+import { bodyOf, checkOperationName, type Operation } from '../sets/operation.js';
+import { Database } from '../database/database.js';
+import { tenantIdOf, type Tenant } from './keys/tenant-id.js';
 import { CONFIGURATION, type Configuration } from './options.js';
 
 export interface KeyName {

@@ -3,9 +3,9 @@ import { UseGuards, UseInterceptors, type ExecutionContext } from '@nestjs/commo
 import { RESPONSE_PASSTHROUGH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { isObservable, lastValueFrom } from 'rxjs';
-import { confined, ordinary } from '../core/handler.js';
-import { checkOperationName, type Operation } from '../core/operation.js';
-import { exchangeOf, ROUTE, type Route, type RouteOptions } from './exchange.js';
+import { confined, ordinary } from './transaction/scope.js';
+import { checkOperationName, type Operation } from '../sets/operation.js';
+import { exchangeOf, ROUTE, type Route, type RouteOptions } from './http/exchange.js';
 import { IdempotencyGuard } from './idempotency.guard.js';
 import { IdempotencyInterceptor } from './idempotency.interceptor.js';
 

@@ -1,11 +1,11 @@
 import { ConfigurableModuleBuilder } from '@nestjs/common';
-import type { Deadline } from '../core/deadline.js';
-import { DEFAULTS, isOff, isSchedule, RANGES } from '../core/defaults.js';
-import type { Limits } from '../core/idempotency.js';
-import type { Answer, Attempt } from '../core/operation.js';
-import type { DatabaseOptions } from '../core/postgres/database.js';
-import type { Expiry } from '../core/purge.js';
-import type { Tenant } from '../core/tenant-id.js';
+import type { Deadline } from './deadline.js';
+import { DEFAULTS, isOff, isSchedule, RANGES } from './defaults.js';
+import type { Limits } from './waiting/attempts.js';
+import type { Answer, Attempt } from '../sets/operation.js';
+import type { DatabaseOptions } from '../database/database.js';
+import type { Expiry } from './keys/purge.js';
+import type { Tenant } from './keys/tenant-id.js';
 
 /** Whatever the app's HTTP adapter and guards have made of a request. */
 // oxlint-disable-next-line typescript/no-explicit-any -- as in Nest's own getRequest()

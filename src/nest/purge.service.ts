@@ -1,10 +1,10 @@
 import { Inject, Injectable, Logger } from '@nestjs/common';
 import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/common';
 import { CronJob } from 'cron';
-import { after, msUntil, type Deadline } from '../core/deadline.js';
-import { isOff } from '../core/defaults.js';
-import { Database } from '../core/postgres/database.js';
-import { purge } from '../core/purge.js';
+import { after, msUntil, type Deadline } from './deadline.js';
+import { isOff } from './defaults.js';
+import { Database } from '../database/database.js';
+import { purge } from './keys/purge.js';
 import { CONFIGURATION, type Configuration } from './options.js';
 
 /**

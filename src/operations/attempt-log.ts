@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import type { Answer } from '../core/operation.js';
+import type { Answer } from '../sets/operation.js';
 import { bearerOf, type Request } from '../http/request.js';
 import { isFieldName } from '../input/field.js';
 import { Problem, PROBLEMS, type FieldError } from '../problems/problem.js';

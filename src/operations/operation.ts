@@ -1,9 +1,9 @@
 import { applyDecorators, UseFilters } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
-import type { Recall } from '../core/look-up.js';
-import type { Operation } from '../core/operation.js';
+import type { Recall } from '../nest/keys/look-up.js';
+import type { Operation } from '../sets/operation.js';
 import { BODY_PROBLEMS, header } from '../http/api-docs.js';
-import type { RouteOptions } from '../nest/exchange.js';
+import type { RouteOptions } from '../nest/http/exchange.js';
 import { Idempotent, IdempotentInSets } from '../nest/idempotent.decorator.js';
 import type { ProblemCode } from '../problems/problem.js';
 import { Requires } from '../tenants/access.js';

@@ -1,11 +1,11 @@
 import { Controller, Get, Param, Query } from '@nestjs/common';
 import { ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
-import { Database } from '../core/postgres/database.js';
+import { Database } from '../database/database.js';
 import { ApiJson, nullable, objectOf, TIME } from '../http/api-docs.js';
 import { Field } from '../input/field.js';
 import { idempotencyKey } from '../input/idempotency-key.js';
-import { Idempotency } from '../core/idempotency.js';
-import { lookUp, type KeyState } from '../core/look-up.js';
+import { Idempotency } from '../nest/waiting/attempts.js';
+import { lookUp, type KeyState } from '../nest/keys/look-up.js';
 import { Problem } from '../problems/problem.js';
 import { authorise, CurrentCaller, Requires, type Caller } from '../tenants/access.js';
 import { EXAMPLE_KEY, operations } from './operation.js';

@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { fingerprintOf } from '../core/fingerprint.js';
+import { fingerprintOf } from '../nest/keys/fingerprint.js';
 import { rulesOf } from '../input/field.js';
 import { contentOf } from '../orders/order-content.js';
 import { AddressInput, type OrderInput } from '../orders/order.input.js';

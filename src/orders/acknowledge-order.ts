@@ -1,4 +1,4 @@
-import type { Intent } from '../core/operation.js';
+import type { Intent } from '../sets/operation.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
 import { changeStatement, changing, versionConflict, type Change } from './change-orders.js';

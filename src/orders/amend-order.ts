@@ -1,6 +1,6 @@
 import type { PricedOrder } from '../api/types.js';
-import { fingerprintOf } from '../core/fingerprint.js';
-import type { Intent } from '../core/operation.js';
+import { fingerprintOf } from '../nest/keys/fingerprint.js';
+import type { Intent } from '../sets/operation.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
 import { changeStatement, changing, CURRENT_FINGERPRINT } from './change-orders.js';

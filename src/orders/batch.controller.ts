@@ -3,7 +3,7 @@ import { ApiBody, ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { BatchResult } from '../api/types.js';
 import { ApiJson, BODY_PROBLEMS } from '../http/api-docs.js';
 import { BodyLimit } from '../http/admission.interceptor.js';
-import { Idempotency } from '../core/idempotency.js';
+import { Idempotency } from '../nest/waiting/attempts.js';
 import { AttemptLog } from '../operations/attempt-log.js';
 import { Requires, type CallerRequest } from '../tenants/access.js';
 import { BatchInput, MAX_BATCH_BYTES, MAX_ITEMS } from './batch.input.js';

@@ -1,11 +1,11 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { BatchResult, Receipt } from '../api/types.js';
-import { attemptAt } from '../core/attempt.js';
-import { after, msUntil } from '../core/deadline.js';
-import type { Idempotency } from '../core/idempotency.js';
-import { checkKey, isKey } from '../core/key.js';
-import { Lines, type Ahead } from '../core/lines.js';
-import { bodyOf, keyName, subjectName, type Answer, type Attempt } from '../core/operation.js';
+import { attemptAt } from '../sets/sets.js';
+import { after, msUntil } from '../nest/deadline.js';
+import type { Idempotency } from '../nest/waiting/attempts.js';
+import { checkKey, isKey } from '../nest/keys/key.js';
+import { Lines, type Ahead } from '../nest/waiting/lines.js';
+import { bodyOf, keyName, subjectName, type Answer, type Attempt } from '../sets/operation.js';
 import { MAX_BODY_BYTES, tooLarge } from '../http/read-json.js';
 import { isObject } from '../input/is-object.js';
 import { parseInput } from '../input/parse-input.js';

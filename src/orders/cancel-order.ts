@@ -1,4 +1,4 @@
-import type { Intent } from '../core/operation.js';
+import type { Intent } from '../sets/operation.js';
 import type { SetOperation } from '../operations/operation.js';
 import { changeStatement, changing, type Change } from './change-orders.js';
 import type { CancelInput } from './order.input.js';

@@ -1,8 +1,8 @@
 // What cancelling, amending and acknowledging have in common: lock, judge, write, and announce.
 import { randomUUID } from 'node:crypto';
 import type { OrderEvent } from '../api/types.js';
-import type { Attempt, Operation, Verdict } from '../core/operation.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Attempt, Operation, Verdict } from '../sets/operation.js';
+import type { Transaction } from '../database/transaction.js';
 import { Problem } from '../problems/problem.js';
 import type { OrderRow } from './order.entity.js';
 import { orderNotFound, RECEIPT_COLUMNS, receiptResult, type ReceiptRow } from './receipt.js';

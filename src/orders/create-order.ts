@@ -1,5 +1,5 @@
 import type { PricedOrder } from '../api/types.js';
-import type { Attempt, Intent, Verdict } from '../core/operation.js';
+import type { Attempt, Intent, Verdict } from '../sets/operation.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
 import { findEarlier, loadEarlier, type EarlierOrder, type Survey } from './earlier-orders.js';

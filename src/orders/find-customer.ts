@@ -1,4 +1,4 @@
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { CUSTOMER_FILTERS } from './list-orders.js';
 
 /** The ids of the orders that name a customer in any version. */

@@ -1,4 +1,4 @@
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { STATUSES, WORDS, type OrderQuery } from './order-query.js';
 import { cursorInvalid, cutPage, DEFAULT_LIMIT, type Sized } from './page.js';
 import { creationTimesOf, PLACED_AT } from './placed-orders.js';

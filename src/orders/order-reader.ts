@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import DataLoader from 'dataloader';
 import type { Order } from '../api/types.js';
-import { within } from '../core/deadline.js';
-import { Database } from '../core/postgres/database.js';
-import { MAX_SET_SIZE } from '../core/queue.js';
+import { within } from '../nest/deadline.js';
+import { Database } from '../database/database.js';
+import { MAX_SET_SIZE } from '../sets/queue.js';
 import { Budget, ORDINARY_BYTES } from '../http/budget.js';
 import type { Caller, CallerRequest } from '../tenants/access.js';
 import { bytesOf, type Sized } from './page.js';

@@ -1,9 +1,9 @@
 import { Body, Controller, Get, Param, Post, Query, Req } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
 import type { Order, OrderPage, PricedOrder } from '../api/types.js';
-import { Database } from '../core/postgres/database.js';
+import { Database } from '../database/database.js';
 import { ApiJson, LAST_ORDER } from '../http/api-docs.js';
-import type { Intent } from '../core/operation.js';
+import type { Intent } from '../sets/operation.js';
 import { CurrentKey } from '../nest/idempotent.decorator.js';
 import { Runs, SUCCESS_HEADERS } from '../operations/operation.js';
 import { CurrentCaller, Requires, type Caller, type CallerRequest } from '../tenants/access.js';

@@ -1,6 +1,6 @@
 // Pages are in the order of creation. A walk in that order passes over all that was placed at other
 // times, 0.2 s for a million orders, unless it knows where to begin and where to end.
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 
 /** ISO 8601 in UTC, so that its first 7 characters are its month and its first 10 its day. */
 export const PLACED_AT: string = `details ->> 'placedAt'`;

@@ -1,5 +1,5 @@
 import type { Acknowledgement, Order } from '../api/types.js';
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { byKey } from './lookups.js';
 import type { OrderRow } from './order.entity.js';
 import { orderNotFound, RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';

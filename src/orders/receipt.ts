@@ -1,4 +1,4 @@
-import type { Result } from '../core/operation.js';
+import type { Result } from '../sets/operation.js';
 import { Problem } from '../problems/problem.js';
 import type { Receipt } from '../api/types.js';
 import type { OrderRow } from './order.entity.js';

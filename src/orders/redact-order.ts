@@ -1,4 +1,4 @@
-import type { Transaction } from '../core/postgres/transaction.js';
+import type { Transaction } from '../database/transaction.js';
 import { OrderRow } from './order.entity.js';
 import { orderNotFound } from './receipt.js';
 import { AcknowledgementRow, OrderVersionRow } from './version.entity.js';

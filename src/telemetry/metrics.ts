@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { MAX_SET_SIZE } from '../core/queue.js';
+import { MAX_SET_SIZE } from '../sets/queue.js';
 import { output } from './log.js';
 
 /** Every metric of one app, in a registry of its own. */

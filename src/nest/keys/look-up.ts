@@ -1,7 +1,7 @@
 import { isKeyHeld, readAnswers } from './key-store.js';
-import { bodyOf, type Result, type ScopedKey } from './operation.js';
-import { confirmed } from './postgres/standby.js';
-import type { Transaction } from './postgres/transaction.js';
+import { bodyOf, type Result, type ScopedKey } from '../../sets/operation.js';
+import { confirmed } from '../postgres/standby.js';
+import type { Transaction } from '../../database/transaction.js';
 
 export type KeyState =
   | { state: 'pending' | 'absent' }

@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
-import { classifyOwn } from './failures.js';
-import { hasEnded, type Session } from './session.js';
+import { classifyOwn } from '../nest/postgres/failures.js';
+import { hasEnded, type Session } from '../nest/postgres/connection.js';
 import type { Parameter } from './train.js';
 
 const ENDS_TRANSACTION = /^\s*(COMMIT|END|ABORT|ROLLBACK(?!\s+((WORK|TRANSACTION)\s+)?TO\b))\b/i;

@@ -1,7 +1,7 @@
 // PostgreSQL shows a commit once its wait for a synchronous standby has been interrupted, by a
 // cancel, a terminated session or a restart. A failover can still take that commit away. So whatever
 // is read to be reported as done is followed by a commit that waits, and with it for all before.
-import type { Transaction } from './transaction.js';
+import type { Transaction } from '../../database/transaction.js';
 
 // A server in recovery may hold what its successor lacks. Nothing that it has is reported.
 const IN_DOUBT = `WHERE current_setting('synchronous_standby_names') <> '' OR pg_is_in_recovery()`;

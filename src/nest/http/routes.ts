@@ -1,8 +1,8 @@
 import { GUARDS_METADATA, INTERCEPTORS_METADATA } from '@nestjs/common/constants.js';
 import { MetadataScanner, type ModulesContainer } from '@nestjs/core';
 import { ROUTE } from './exchange.js';
-import { IdempotencyGuard } from './idempotency.guard.js';
-import { IdempotencyInterceptor } from './idempotency.interceptor.js';
+import { IdempotencyGuard } from '../idempotency.guard.js';
+import { IdempotencyInterceptor } from '../idempotency.interceptor.js';
 
 /**
  * Puts the pair behind each route's own guards and interceptors, in whatever order the decorators

@@ -1,5 +1,5 @@
 import { v5 as nameBased } from 'uuid';
-import { IdempotencyError } from './errors.js';
+import { IdempotencyError } from '../errors.js';
 
 export type Tenant = string | number | bigint;
 

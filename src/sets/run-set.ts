@@ -1,7 +1,7 @@
-import { claimKeys, saveAnswers, type InUse, type Unsaved } from './key-store.js';
+import { claimKeys, saveAnswers, type InUse, type Unsaved } from '../nest/keys/key-store.js';
 import type { Answer, Attempt, Verdict } from './operation.js';
-import { confirmAtCommit } from './postgres/standby.js';
-import type { Transaction } from './postgres/transaction.js';
+import { confirmAtCommit } from '../nest/postgres/standby.js';
+import type { Transaction } from '../database/transaction.js';
 
 /** `claimed` is an attempt that could have run, and is to be given another transaction at once. */
 export type Outcome = Answer | Error | InUse | 'claimed';

@@ -1,6 +1,12 @@
 import { keyTable } from './key-table.js';
-import { keyName, subjectName, type Answer, type Attempt, type ScopedKey } from './operation.js';
-import type { Transaction } from './postgres/transaction.js';
+import {
+  keyName,
+  subjectName,
+  type Answer,
+  type Attempt,
+  type ScopedKey,
+} from '../../sets/operation.js';
+import type { Transaction } from '../../database/transaction.js';
 
 export type InUse = 'key in use' | 'subject in use';
 

@@ -1,7 +1,7 @@
 import type { ExecutionContext } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import type { Answer, Operation } from '../core/operation.js';
-import type { AnyRequest } from './options.js';
+import type { Answer, Operation } from '../../sets/operation.js';
+import type { AnyRequest } from '../options.js';
 
 export interface RouteOptions {
   /** What must be the same in a retry. By default the path parameters, the query and the body. */

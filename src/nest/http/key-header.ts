@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { parseItem } from 'structured-headers';
-import { IdempotencyError } from '../core/errors.js';
-import { checkKey } from '../core/key.js';
+import { IdempotencyError } from '../errors.js';
+import { checkKey } from '../keys/key.js';
 
 const REPEATED = /^(.+)(,\1)+$/;
 

@@ -1,14 +1,20 @@
 import DataLoader from 'dataloader';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { after, endsBy, msUntil, within, type Deadline } from './deadline.js';
-import { IdempotencyError, timedOut } from './errors.js';
-import { readAnswers } from './key-store.js';
+import { after, endsBy, msUntil, within, type Deadline } from '../deadline.js';
+import { IdempotencyError, timedOut } from '../errors.js';
+import { readAnswers } from '../keys/key-store.js';
 import { Lines } from './lines.js';
-import { keyName, subjectName, type Answer, type Attempt, type ScopedKey } from './operation.js';
-import type { Database } from './postgres/database.js';
-import { confirmed } from './postgres/standby.js';
-import { Queue } from './queue.js';
-import { runTransaction } from './run-transaction.js';
+import {
+  keyName,
+  subjectName,
+  type Answer,
+  type Attempt,
+  type ScopedKey,
+} from '../../sets/operation.js';
+import type { Database } from '../../database/database.js';
+import { confirmed } from '../postgres/standby.js';
+import { Queue } from '../../sets/queue.js';
+import { runTransaction } from '../../sets/run-set.js';
 
 export interface Limits {
   retentionSeconds: number;

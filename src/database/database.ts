@@ -1,12 +1,12 @@
 import type pg from 'pg';
 import type { DataSource } from 'typeorm';
-import { after, endsBy, msUntil, within, type Deadline } from '../deadline.js';
-import { timedOut } from '../errors.js';
-import { Shares } from '../shares.js';
-import { isOutage, isStale, outage } from './failures.js';
-import type { SessionOptions } from './session-settings.js';
-import { Session } from './session.js';
-import { confirmed } from './standby.js';
+import { after, endsBy, msUntil, within, type Deadline } from '../nest/deadline.js';
+import { timedOut } from '../nest/errors.js';
+import { Shares } from '../nest/waiting/shares.js';
+import { isOutage, isStale, outage } from '../nest/postgres/failures.js';
+import type { SessionOptions } from '../nest/postgres/settings.js';
+import { Session } from '../nest/postgres/connection.js';
+import { confirmed } from '../nest/postgres/standby.js';
 import { Transaction } from './transaction.js';
 
 type Work<T> = (transaction: Transaction) => Promise<T>;

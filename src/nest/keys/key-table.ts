@@ -1,5 +1,5 @@
 import type { DataSource, MigrationInterface, QueryRunner } from 'typeorm';
-import { hideFromPublicApi } from './postgres/hide-tables.js';
+import { hideFromPublicApi } from '../postgres/hide-tables.js';
 
 /** The table's name for SQL, in the DataSource's `schema` if it has one. */
 export function keyTable({ driver }: DataSource): string {

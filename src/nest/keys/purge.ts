@@ -1,5 +1,5 @@
 import { keyTable } from './key-table.js';
-import type { Database } from './postgres/database.js';
+import type { Database } from '../../database/database.js';
 
 /** The rows of a table that have expired once the time in `column` is older than `keptFor`. */
 export interface Expiry {

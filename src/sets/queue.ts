@@ -1,8 +1,8 @@
-import type { InUse } from './key-store.js';
+import type { InUse } from '../nest/keys/key-store.js';
 import { scopeName, type Answer, type Attempt } from './operation.js';
-import type { Database } from './postgres/database.js';
-import { isUnavailable } from './postgres/failures.js';
-import type { Outcome } from './run-transaction.js';
+import type { Database } from '../database/database.js';
+import { isUnavailable } from '../nest/postgres/failures.js';
+import type { Outcome } from './run-set.js';
 
 // A full batch fits in one set. Each attempt takes up to two of PostgreSQL's lock slots.
 export const MAX_SET_SIZE = 100;

@@ -1,5 +1,5 @@
-import type { Deadline } from './deadline.js';
-import type { Transaction } from './postgres/transaction.js';
+import type { Deadline } from '../nest/deadline.js';
+import type { Transaction } from '../database/transaction.js';
 
 /** Something that takes effect once per tenant and key. */
 export interface Operation<Command = unknown, Found = unknown> {

@@ -1,7 +1,7 @@
 import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/common';
 import type { HttpAdapterHost } from '@nestjs/core';
 import { from, lastValueFrom, type Observable } from 'rxjs';
-import { bodyOf } from '../core/operation.js';
+import { bodyOf } from '../../sets/operation.js';
 import { exchangeOf, type Exchange } from './exchange.js';
 
 /**

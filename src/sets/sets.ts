@@ -1,5 +1,5 @@
-import type { Deadline } from './deadline.js';
-import { fingerprintOf } from './fingerprint.js';
+import type { Deadline } from '../nest/deadline.js';
+import { fingerprintOf } from '../nest/keys/fingerprint.js';
 import type { Attempt, Intent, Operation } from './operation.js';
 
 export function attemptAt<Command>(

@@ -1,4 +1,4 @@
-import { endsBy, type Deadline } from './deadline.js';
+import { endsBy, type Deadline } from '../deadline.js';
 
 export type GiveBack = () => void;
 

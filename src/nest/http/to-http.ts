@@ -1,6 +1,6 @@
 import { HttpException, type ExecutionContext, type HttpServer } from '@nestjs/common';
 import { STATUS_CODES } from 'node:http';
-import { IdempotencyError } from '../core/errors.js';
+import { IdempotencyError } from '../errors.js';
 
 /** Makes the core's errors ones that Nest and the app's filters know. Others stay as they are. */
 export function toHttp(error: unknown, context: ExecutionContext, adapter: HttpServer): unknown {

@@ -3,10 +3,10 @@ import { after, endsBy, msUntil, within, type Deadline } from '../deadline.js';
 import { unavailable } from '../errors.js';
 import { cancel } from './cancel.js';
 import { outage } from './failures.js';
-import { PipeliningClient } from './pipelining.js';
-import { sessionSettings, type Server, type SessionOptions } from './session-settings.js';
+import { PipeliningClient } from '../../database/session.js';
+import { sessionSettings, type Server, type SessionOptions } from './settings.js';
 import { isInterruptedWait } from './standby.js';
-import type { Parameter } from './train.js';
+import type { Parameter } from '../../database/train.js';
 
 /** What is found out about a connection at its first use. */
 interface Traits {

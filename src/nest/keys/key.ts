@@ -1,4 +1,4 @@
-import { IdempotencyError } from './errors.js';
+import { IdempotencyError } from '../errors.js';
 
 export const KEY_PATTERN: RegExp = /^[\x20-\x7e]{1,255}$/;
 export const KEY_RULE: string = '1 to 255 printable ASCII characters';

@@ -1,9 +1,9 @@
 // An ordinary handler: one call, a transaction to itself, and a TypeORM EntityManager.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { DataSource, EntityManager } from 'typeorm';
-import type { Operation, Result } from './operation.js';
-import { hasEnded } from './postgres/session.js';
-import type { Transaction } from './postgres/transaction.js';
+import type { Operation, Result } from '../../sets/operation.js';
+import { hasEnded } from '../postgres/connection.js';
+import type { Transaction } from '../../database/transaction.js';
 
 export type Handler = (manager: EntityManager) => Promise<Result>;
 
