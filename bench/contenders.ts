@@ -15,8 +15,7 @@ const PROGRAMS = {
   'key-cache': peer('node-idempotency', { KEY_CACHE_MS: 1000 }),
   unprotected: peer('unprotected'),
   floor: peer('floor'),
-  'order-once-nest': peer('module', { PIPELINING: 1 }),
-  'stock-data-source': peer('module'),
+  'order-once-nest': peer('module'),
 };
 
 export type Name = keyof typeof PROGRAMS;

@@ -85,7 +85,7 @@ export function makeWorkloads({ tenants }: Rig, file?: string): Record<string, W
         return () => ({ path: `/orders/${ids[turn++ % ids.length]}`, headers: headersOf(apiKey) });
       },
     },
-    plain: { ...create, goal: 0.9, ours: 'order-once-nest', forScale: ['stock-data-source'] },
+    plain: { ...create, goal: 0.9, ours: 'order-once-nest', forScale: ['unprotected'] },
     ...(file && { orders: { ...sends(64, ordersOf(file, apiKey)), goal: 1 } }),
   };
 }

@@ -1,23 +1,24 @@
 import { Module } from '@nestjs/common';
 import { APP_GUARD, APP_PIPE } from '@nestjs/core';
 import { ScheduleModule } from '@nestjs/schedule';
-import { TypeOrmModule } from '@nestjs/typeorm';
 import { Settings } from './config/settings.js';
 import { SettingsModule } from './config/settings.module.js';
-import { dataSourceOptions } from './database/open-database.js';
+import { Database } from './database/database.js';
+import { DatabaseModule } from './database/database.module.js';
 import { DeliveriesModule } from './deliveries/deliveries.module.js';
 import { EventsModule } from './events/events.module.js';
 import { HttpModule } from './http/http.module.js';
 import { idempotencyOptions } from './idempotency-options.js';
 import { InputPipe } from './input/input.pipe.js';
 import { MonitoringModule } from './monitoring/monitoring.module.js';
-import { IdempotencyModule } from './nest/idempotency.module.js';
+import { IdempotencyModule } from './nest/index.js';
 import { AttemptLog } from './operations/attempt-log.js';
 import { OperationsModule } from './operations/operations.module.js';
 import { OrderTokenGuard } from './order-tokens/order-token.guard.js';
 import { OrderTokensModule } from './order-tokens/order-tokens.module.js';
 import { OrdersModule } from './orders/orders.module.js';
-import { DiskWatch } from './telemetry/disk-watch.js';
+import { Sets } from './sets/sets.js';
+import { SetsModule } from './sets/sets.module.js';
 import { Metrics } from './telemetry/metrics.js';
 import { TelemetryModule } from './telemetry/telemetry.module.js';
 import { ApiKeyGuard } from './tenants/api-key.guard.js';
@@ -27,12 +28,10 @@ import { TenantsModule } from './tenants/tenants.module.js';
   imports: [
     SettingsModule,
     TelemetryModule,
-    TypeOrmModule.forRootAsync({
-      inject: [Settings],
-      useFactory: (settings: Settings) => ({ ...dataSourceOptions(settings), retryAttempts: 0 }),
-    }),
+    DatabaseModule,
+    SetsModule,
     IdempotencyModule.forRootAsync({
-      inject: [Settings, Metrics, AttemptLog, DiskWatch],
+      inject: [Settings, Database, Sets, Metrics, AttemptLog],
       useFactory: idempotencyOptions,
     }),
     ScheduleModule.forRoot(),

@@ -1,10 +1,13 @@
 import type { Settings } from './config/settings.js';
-import { DEDICATED_SESSION } from './database/open-database.js';
+import type { Database } from './database/database.js';
 import { COMPLETED_DELIVERIES } from './deliveries/delivery.entity.js';
-import type { IdempotencyOptions } from './nest/options.js';
+import { purge, type AttemptMaker } from './nest/extension.js';
+import type { IdempotencyOptions } from './nest/index.js';
 import type { AttemptLog } from './operations/attempt-log.js';
+import { operations } from './operations/operation.js';
 import { Problem } from './problems/problem.js';
-import type { DiskWatch } from './telemetry/disk-watch.js';
+import type { Intent, Operation } from './sets/operation.js';
+import type { Sets } from './sets/sets.js';
 import { log } from './telemetry/log.js';
 import type { Metrics } from './telemetry/metrics.js';
 import type { CallerRequest } from './tenants/access.js';
@@ -12,9 +15,10 @@ import type { CallerRequest } from './tenants/access.js';
 /** All that the idempotency module knows of this service. */
 export function idempotencyOptions(
   settings: Settings,
+  { pool }: Database,
+  sets: Sets,
   metrics: Metrics,
-  attempts: AttemptLog,
-  disk: DiskWatch,
+  attemptLog: AttemptLog,
 ): IdempotencyOptions {
   return {
     tenant: (request: CallerRequest) => request.caller.tenantId,
@@ -22,21 +26,30 @@ export function idempotencyOptions(
     waitMs: settings.waitMs,
     timeoutMs: settings.requestTimeoutMs,
     purgeCron: settings.purgeCron,
-    advanced: {
+    extension: {
+      pool,
       maxPending: settings.tenantMaxPending,
-      dedicated: DEDICATED_SESSION,
-      alsoPurge: [COMPLETED_DELIVERIES],
-      deadlineOf: (request: CallerRequest) => request.deadline,
-      onAnswer: (request: CallerRequest, { operation, key }, answer) =>
-        attempts.record(request, operation.name, key, answer),
-      onTransaction: (size) => metrics.transactionSizes.observe(size),
-      onOutage: (cause) => disk.note(cause),
-      onPurge: (deleted) => {
-        metrics.lastPurge.setToCurrentTime();
-        metrics.purgedKeys.inc(deleted);
-        if (deleted > 0) log.info({ deleted }, 'purged');
+
+      makerOf(name): AttemptMaker | undefined {
+        const operation = operations.get(name);
+        if (!operation?.handle) return undefined;
+        // The method of such a route only says what is wanted.
+        return async ({ caller }: CallerRequest, key, callRoute) =>
+          sets.attemptAt(operation as Operation, (await callRoute()) as Intent, caller, key);
       },
-      onPurgeFailure: (error) => log.error({ error: Problem.from(error).cause }, 'purge failed'),
+
+      onAnswer: attemptLog.record.bind(attemptLog),
+
+      async purge(mayGoOn) {
+        try {
+          const deleted = await purge(pool, [COMPLETED_DELIVERIES], mayGoOn);
+          metrics.lastPurge.setToCurrentTime();
+          metrics.purgedKeys.inc(deleted);
+          if (deleted > 0) log.info({ deleted }, 'purged');
+        } catch (error) {
+          log.error({ error: Problem.from(error).cause }, 'purge failed');
+        }
+      },
     },
   };
 }

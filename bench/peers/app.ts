@@ -63,10 +63,7 @@ class ReadController {
   }
 }
 
-export async function listen(
-  { imports = [], controllers = [] }: ModuleMetadata,
-  extra: object = {},
-): Promise<void> {
+export async function listen({ imports = [], controllers = [] }: ModuleMetadata): Promise<void> {
   const entities = [ApiKey, OrderRow, EventRow, IdempotencyKey];
   @Module({
     imports: [
@@ -75,7 +72,7 @@ export async function listen(
         url: process.env['DATABASE_URL'],
         poolSize: 10,
         // As the service has it. By default the pool would close while the others have their rounds.
-        extra: { idleTimeoutMillis: 60_000, ...extra },
+        extra: { idleTimeoutMillis: 60_000 },
         entities,
       }),
       TypeOrmModule.forFeature([ApiKey, OrderRow]),

@@ -1,6 +1,6 @@
-import { confirmed } from '../nest/postgres/standby.js';
-import { investigate, type Findings, type Question } from './investigate.js';
+import { confirmed } from '../nest/extension.js';
 import { withTenant } from './connect.js';
+import { investigate, type Findings, type Question } from './investigate.js';
 import { describe, report, type Format } from './output.js';
 
 export async function run(name: string, options: Format & Question): Promise<void> {

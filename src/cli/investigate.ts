@@ -1,11 +1,10 @@
 import type { OperationState, Order } from '../api/types.js';
-import { lookUp } from '../nest/keys/look-up.js';
 import type { Transaction } from '../database/transaction.js';
 import { summarise, type DeliverySummary } from '../deliveries/delivery.entity.js';
 import { deliveriesOf } from '../deliveries/of-order.js';
 import { loadEvents } from '../events/load-events.js';
 import { parseInput } from '../input/parse-input.js';
-import type { ServiceOperation } from '../operations/operation.js';
+import { lookUpKey, type ServiceOperation } from '../operations/operation.js';
 import { ACKNOWLEDGE_ORDER } from '../orders/acknowledge-order.js';
 import { AMEND_ORDER } from '../orders/amend-order.js';
 import { CANCEL_ORDER } from '../orders/cancel-order.js';
@@ -40,7 +39,8 @@ export async function investigate(
 ): Promise<Findings> {
   const keys: Findings['keys'] = [];
   const addKey = async (operation: ServiceOperation, name: string): Promise<void> => {
-    const state = (await lookUp(transaction, { tenantId, operation, key: name })) as OperationState;
+    const scoped = { tenantId, operation: operation.name, key: name };
+    const state = (await lookUpKey(transaction, operation, scoped)) as OperationState;
     if (state.state !== 'absent') keys.push({ operation: operation.name, key: name, ...state });
   };
 
@@ -89,9 +89,9 @@ async function historyOf(
   const { events: heads, deliveries } = await deliveriesOf(transaction, tenantId, id);
   const events = (await loadEvents(transaction, tenantId, heads)).map(
     ({ order: then, ...event }) => {
-      const word = event.type === 'order.acknowledged' ? wordOn(then) : undefined;
-      const what = word
-        ? { version: word.version, outcome: word.outcome, reference: word.reference }
+      const last = event.type === 'order.acknowledged' ? acknowledgementOf(then) : undefined;
+      const what = last
+        ? { version: last.version, outcome: last.outcome, reference: last.reference }
         : { version: then.version, total: then.total };
       return { ...event, ...what };
     },
@@ -105,13 +105,13 @@ async function historyOf(
     total,
     idempotencyKey,
     redactedAt,
-    acknowledgement: wordOn(order),
+    acknowledgement: acknowledgementOf(order),
     events,
     deliveries: deliveries.map(summarise),
   };
 }
 
 /** Without its reason, which is free text. */
-function wordOn({ acknowledgement }: Order): Order['acknowledgement'] {
+function acknowledgementOf({ acknowledgement }: Order): Order['acknowledgement'] {
   return acknowledgement && { ...acknowledgement, reason: undefined };
 }

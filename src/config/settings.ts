@@ -2,7 +2,7 @@ import { parse } from 'dotenv';
 import envPaths from 'env-paths';
 import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { DEFAULTS, isOff, isSchedule, RANGES } from '../nest/defaults.js';
+import { DEFAULTS, isOff, isSchedule, RANGES } from '../nest/extension.js';
 
 type Environment = Record<string, string | undefined>;
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
+import { backendKeyOf } from '../nest/extension.js';
 import type { Database } from './database.js';
 
 export interface IndexDefinition {
@@ -21,14 +22,14 @@ const STATE = `
  */
 export async function buildIndexes(database: Database, indexes: IndexDefinition[]): Promise<void> {
   if (indexes.length === 0) return;
-  const client = new pg.Client(database.pool.options).on('error', () => undefined);
+  const client = new pg.Client(database.pool.pg.options).on('error', () => undefined);
   await client.connect();
   try {
     // Behind a pooler, which makes up the process id, these would stay on another client's session.
     await client.query(
       `SELECT set_config('statement_timeout', '0', false), set_config('lock_timeout', '0', false)
        WHERE pg_backend_pid() = $1`,
-      [(client as { processID?: number }).processID],
+      [backendKeyOf(client).processID],
     );
     for (const index of indexes) await build(client, index);
   } finally {

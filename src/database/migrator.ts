@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MigrationExecutor, type Migration, type QueryRunner } from 'typeorm';
-import { after, msUntil } from '../nest/deadline.js';
+import { after, hideFromPublicApi, msUntil, sqlState } from '../nest/extension.js';
+import { buildIndexes, type IndexDefinition } from './build-indexes.js';
+import { relationsOf } from './check-set-up.js';
 import type { Database } from './database.js';
 import type { Transaction } from './transaction.js';
-import { hideFromPublicApi } from '../nest/postgres/hide-tables.js';
-import { relationsOf } from './check-set-up.js';
-import { buildIndexes, type IndexDefinition } from './build-indexes.js';
-import { sqlState } from '../nest/postgres/failures.js';
 
 export interface MigrationStatus {
   name: string;

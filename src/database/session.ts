@@ -1,57 +1,73 @@
-import pg from 'pg';
-import { sendTrain, type Parameter, type Statement } from './train.js';
+import type { Client, QueryResult } from 'pg';
+import { applySettings } from '../nest/extension.js';
+import type { Connection, Pool } from '../nest/extension.js';
 
+/** Only values that cannot fail to serialise: pg would skip that statement, and send those behind it. */
+export type Parameter = string | number | boolean | null | readonly string[];
+
+// Every statement of the service has an index to go by. Planned once, it must keep to that index even
+// if the table was empty at the time.
+const KEEP_TO_INDEXES = {
+  plan_cache_mode: 'force_generic_plan',
+  enable_seqscan: 'off',
+  enable_bitmapscan: 'off',
+  enable_sort: 'off',
+};
+
+/** Undoes those for an ordinary handler, whose queries were not written with them in mind. */
+export const USUAL_PLANS: Record<keyof typeof KEEP_TO_INDEXES, string> = {
+  plan_cache_mode: 'auto',
+  enable_seqscan: 'on',
+  enable_bitmapscan: 'on',
+  enable_sort: 'on',
+};
+
+/** The service's pool is its own, so these reach no other program's queries. */
+const DEDICATED = {
+  ...KEEP_TO_INDEXES,
+  // A claim reads what committed after its transaction began. Stricter levels would hide that.
+  default_transaction_isolation: 'read committed',
+  // No set waits for anything but the database, so this much silence is a frozen instance.
+  idle_in_transaction_session_timeout: '5s',
+  jit: 'off',
+  datestyle: 'ISO',
+};
+
+const dedicated = new WeakSet<Client>();
 const statementNames = new Map<string, string>();
 
-interface Boarding {
-  statements: Statement[];
-  results: Promise<pg.QueryResult[]>;
-  leave: () => void;
+/** Readies a new connection. Gives the statements that each of its transactions must begin with. */
+export async function setUp(connection: Connection, pool: Pool): Promise<string[]> {
+  const settings = (scope: 'SESSION' | 'LOCAL'): string =>
+    `SELECT ${applySettings(scope, `'${pool.options.timeoutMs}'`, { ...pool.settings, ...DEDICATED })}`;
+  // Inside a transaction it is too late for a default, and after a query for the level itself.
+  if (!connection.session.direct) {
+    return ['SET TRANSACTION ISOLATION LEVEL READ COMMITTED', settings('LOCAL')];
+  }
+  if (!dedicated.has(connection.client)) await connection.query(settings('SESSION'));
+  dedicated.add(connection.client);
+  return [];
 }
 
-/** A pg client whose statements, if sent together, leave in one packet. */
-export class PipeliningClient extends pg.Client {
-  private readonly parsed = new Set<string>();
-  private boarding: Boarding | undefined;
-
-  // oxlint-disable-next-line typescript/no-explicit-any -- stands for each of pg's overloads
-  override query(...args: unknown[]): any {
-    const socket = this.connection.stream;
-    socket.cork();
-    process.nextTick(() => socket.uncork());
-    this.boarding?.leave();
-    return super.query(...(args as [string]));
+/** Sends a statement without waiting for earlier ones. Those of one tick leave in one packet. */
+export function pipeline(
+  connection: Connection,
+  text: string,
+  values: unknown[] | undefined,
+  prepare: boolean,
+  explain: (error: unknown) => unknown,
+): Promise<QueryResult> {
+  const { stream } = connection.client.connection;
+  if (stream.writableCorked === 0) {
+    stream.cork();
+    process.nextTick(() => stream.uncork());
   }
-
-  /**
-   * Sends one statement with the others of this tick. They fail together, and outside a transaction
-   * they commit together. With `prepare` it is parsed and planned once per connection.
-   */
-  async board(text: string, values: Parameter[], prepare: boolean): Promise<pg.QueryResult> {
-    const { statements, results } = (this.boarding ??= this.openTrain());
-    const place = statements.push({ text, values, name: prepare ? nameOf(text) : '' }) - 1;
-    return (await results)[place] as pg.QueryResult;
-  }
-
-  private openTrain(): Boarding {
-    const statements: Statement[] = [];
-    let leave!: () => void;
-    const results = new Promise<pg.QueryResult[]>((resolve) => {
-      leave = (): void => {
-        if (this.boarding?.statements !== statements) return;
-        this.boarding = undefined;
-        resolve(sendTrain(this, statements, this.parsed));
-      };
-    });
-    process.nextTick(leave);
-    return { statements, results, leave };
-  }
+  // Behind a pooler, a prepared statement would be left behind on some server session.
+  const name = prepare && connection.session.direct ? nameOf(text) : undefined;
+  return connection.send({ text, values, name }, explain);
 }
 
 function nameOf(text: string): string {
   if (!statementNames.has(text)) statementNames.set(text, `order_once_${statementNames.size}`);
   return statementNames.get(text) as string;
 }
-
-/** For the `extra` of a DataSource: turns on pipelining and prepared statements. */
-export const pipelining: object = { Client: PipeliningClient, pipeline: true };

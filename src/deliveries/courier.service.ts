@@ -3,7 +3,7 @@ import { Interval } from '@nestjs/schedule';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Settings } from '../config/settings.js';
 import { Database } from '../database/database.js';
-import { isUnavailable } from '../nest/postgres/failures.js';
+import { isUnavailable } from '../nest/extension.js';
 import { Problem } from '../problems/problem.js';
 import { log } from '../telemetry/log.js';
 import type { FinishedAttempt } from './delivery-queue.js';
@@ -55,8 +55,8 @@ export class CourierService implements BeforeApplicationShutdown {
     if (this.polling || this.stopping) return;
     this.polling = true;
     // An outage of the database is for readiness to report, not for four log lines a second.
-    const found = await this.database
-      .inTurn('deliveries', () => this.database.autocommit(findTenantsWithWork))
+    const found = await this.database.pool
+      .withShare('deliveries', () => this.database.autocommit(findTenantsWithWork))
       .catch(() => []);
     this.polling = false;
     // One with results has a round coming. An earlier one would split its calls into smaller groups.
@@ -109,7 +109,7 @@ export class CourierService implements BeforeApplicationShutdown {
     if (requests.length === 0) return;
     const leaseMs = this.settings.deliveryTimeoutMs + LEASE_MARGIN_MS;
     try {
-      const turns = await this.database.inTurn('deliveries', () =>
+      const turns = await this.database.pool.withShare('deliveries', () =>
         this.database.transaction((t) => runRound(t, requests, leaseMs), { readsFirst: true }),
       );
       for (const [at, { tenantId, finished }] of requests.entries()) {

@@ -1,6 +1,6 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import type { OrderEvent } from '../api/types.js';
-import type { Expiry } from '../nest/keys/purge.js';
+import type { Expiry } from '../nest/extension.js';
 
 export const STATES = ['pending', 'completed', 'rejected', 'unresolved', 'dismissed'] as const;
 

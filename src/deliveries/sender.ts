@@ -4,7 +4,7 @@ import { EnvHttpProxyAgent, request, type Dispatcher } from 'undici';
 import type { OrderEvent } from '../api/types.js';
 import type { Settings } from '../config/settings.js';
 import { VERSION } from '../config/version.js';
-import { after, endsBy } from '../nest/deadline.js';
+import { after, endsBy } from '../nest/extension.js';
 import type { StartedAttempt } from './delivery-queue.js';
 import type { Turn } from './erp-turns.js';
 

@@ -1,10 +1,9 @@
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { endsBy } from '../nest/deadline.js';
-import { IdempotencyError } from '../nest/errors.js';
-import { log } from '../telemetry/log.js';
+import { endsBy, IdempotencyError } from '../nest/extension.js';
 import { Problem } from '../problems/problem.js';
+import { log } from '../telemetry/log.js';
 import type { Request } from './request.js';
 
 const LINGER_MS = 1000;

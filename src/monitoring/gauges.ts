@@ -2,10 +2,9 @@ import { Injectable } from '@nestjs/common';
 import { Database } from '../database/database.js';
 import { backlogOf } from '../deliveries/delivery-queue.js';
 import { STATES } from '../deliveries/delivery.entity.js';
-import { Idempotency } from '../nest/waiting/attempts.js';
-import { Metrics } from '../telemetry/metrics.js';
-import { after } from '../nest/deadline.js';
+import { after, Attempts } from '../nest/extension.js';
 import { COUNT_REJECTED } from '../orders/list-orders.js';
+import { Metrics } from '../telemetry/metrics.js';
 import { Readiness } from './readiness.js';
 
 const QUERY_MS = 2000;
@@ -46,18 +45,18 @@ export class Gauges {
 
   constructor(
     private readonly database: Database,
-    private readonly idempotency: Idempotency,
+    private readonly attempts: Attempts,
     private readonly metrics: Metrics,
     private readonly readiness: Readiness,
   ) {}
 
   async refresh(): Promise<void> {
     const { pending, connections, oldestKey, deliveries, oldestDelivery } = this.gauges;
-    const { pool } = this.database;
+    const pool = this.database.pool.pg;
     connections.set({ state: 'busy' }, pool.totalCount - pool.idleCount);
     connections.set({ state: 'idle' }, pool.idleCount);
     connections.set({ state: 'waiting' }, pool.waitingCount);
-    pending.set(this.idempotency.pendingCount);
+    pending.set(this.attempts.pendingCount);
 
     const [database, rejected, keys, ages, counts] = await Promise.all([
       this.readiness.probe(),

@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import { after } from '../nest/deadline.js';
-import { Database } from '../database/database.js';
-import { confirmed } from '../nest/postgres/standby.js';
-import type { Transaction } from '../database/transaction.js';
 import { Settings } from '../config/settings.js';
+import { Database } from '../database/database.js';
+import type { Transaction } from '../database/transaction.js';
+import { after, confirmed } from '../nest/extension.js';
 import { DiskWatch } from '../telemetry/disk-watch.js';
 
 const PROBE_MS = 2000;

@@ -20,8 +20,24 @@ export function endsBy(deadline: Deadline, work: Promise<unknown>): Promise<bool
   });
 }
 
+/** A deadline that may be put off while it is waited for. */
+export interface TimeLimit {
+  deadline: Deadline;
+}
+
 /** What `work` gives, or UNAVAILABLE if the deadline comes first. */
-export async function within<T>(deadline: Deadline, work: Promise<T>): Promise<T> {
-  if (await endsBy(deadline, work)) return work;
-  throw timedOut();
+export function within<T>(limit: Deadline | TimeLimit, work: Promise<T>): Promise<T> {
+  const leftMs = (): number =>
+    Math.ceil(msUntil(typeof limit === 'number' ? limit : limit.deadline));
+  return new Promise((resolve, reject) => {
+    const check = (): void => {
+      if (leftMs() === 0) reject(timedOut());
+      else timer = setTimeout(check, leftMs());
+    };
+    let timer = setTimeout(check, leftMs());
+    work.then(
+      (value) => (clearTimeout(timer), resolve(value)),
+      (error: unknown) => (clearTimeout(timer), reject(error)),
+    );
+  });
 }

@@ -1,51 +1,47 @@
-import { Global, Module, type BeforeApplicationShutdown } from '@nestjs/common';
+import { Global, Module } from '@nestjs/common';
+import type { BeforeApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { DataSource } from 'typeorm';
-import { stopStrayQueries } from './transaction/scope.js';
-import { Idempotency } from './waiting/attempts.js';
-import { checkDatabase } from './keys/key-table.js';
-import { Database } from '../database/database.js';
+import { Handlers } from './handlers.js';
 import { AnswerInterceptor } from './http/answer.interceptor.js';
+import { putPairLast } from './http/routes.js';
 import { IdempotencyService } from './idempotency.service.js';
+import { checkKeyTable } from './keys/key-table.js';
 import { CONFIGURATION, ConfigurableModuleClass, configure } from './options.js';
 import { MODULE_OPTIONS_TOKEN, type Configuration } from './options.js';
+import { Pool } from './postgres/pool.js';
+import { checkRightToWait } from './postgres/standby.js';
 import { PurgeService } from './purge.service.js';
-import { putPairLast } from './http/routes.js';
+import { joinQueries, refuseWrites } from './transaction/scope.js';
+import { Attempts } from './waiting/attempts.js';
 
 /** Import it once, with `forRoot` or `forRootAsync`, beside `TypeOrmModule`. */
 @Global()
 @Module({
   providers: [
     { provide: CONFIGURATION, inject: [MODULE_OPTIONS_TOKEN], useFactory: configure },
+    { provide: Pool, inject: [DataSource, CONFIGURATION], useFactory: openPool },
     {
-      provide: Database,
-      inject: [DataSource, CONFIGURATION],
-      useFactory: async (dataSource: DataSource, options: Configuration): Promise<Database> => {
-        await checkDatabase(dataSource);
-        stopStrayQueries(dataSource);
-        return new Database(dataSource, options);
-      },
+      provide: Attempts,
+      inject: [Pool, CONFIGURATION],
+      useFactory: (pool: Pool, options: Configuration) => new Attempts(pool, options),
     },
-    {
-      provide: Idempotency,
-      inject: [Database, CONFIGURATION],
-      useFactory: (database: Database, options: Configuration) =>
-        new Idempotency(database, options),
-    },
+    Handlers,
     IdempotencyService,
     PurgeService,
   ],
-  exports: [IdempotencyService, Idempotency, Database, CONFIGURATION],
+  exports: [IdempotencyService, Handlers, Attempts, CONFIGURATION],
 })
 export class IdempotencyModule
   extends ConfigurableModuleClass
-  implements BeforeApplicationShutdown
+  implements OnModuleInit, BeforeApplicationShutdown
 {
   constructor(
-    private readonly idempotency: Idempotency,
+    private readonly pool: Pool,
+    private readonly attempts: Attempts,
+    private readonly modules: ModulesContainer,
     config: ApplicationConfig,
     host: HttpAdapterHost,
-    modules: ModulesContainer,
   ) {
     super();
     // Nest adds APP_INTERCEPTOR providers only once every module is made, so this comes first.
@@ -53,7 +49,22 @@ export class IdempotencyModule
     putPairLast(modules);
   }
 
-  beforeApplicationShutdown(): Promise<void> {
-    return this.idempotency.finish();
+  onModuleInit(): void {
+    const providers = [...this.modules.values()].flatMap((each) => [...each.providers.values()]);
+    for (const each of new Set(providers.map(({ instance }): unknown => instance))) {
+      if (each instanceof DataSource && each !== this.pool.dataSource) refuseWrites(each);
+    }
   }
+
+  beforeApplicationShutdown(): Promise<void> {
+    return this.attempts.finish();
+  }
+}
+
+async function openPool(dataSource: DataSource, options: Configuration): Promise<Pool> {
+  const pool = options.extension?.pool ?? (await Pool.of(dataSource, options));
+  await checkKeyTable(dataSource);
+  await checkRightToWait(dataSource);
+  joinQueries(dataSource);
+  return pool;
 }

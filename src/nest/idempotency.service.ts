@@ -1,16 +1,15 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import { attemptAt } from '../sets/sets.js';
-import { after } from './deadline.js';
-import { checkConfinement, confined, ordinary, outsideTransaction } from './transaction/scope.js';
-import type { Handler } from './transaction/scope.js';
-import { Idempotency } from './waiting/attempts.js';
+import { bodyOf, checkOperationName } from './attempt.js';
+import { after, within } from './deadline.js';
+import { Handlers } from './handlers.js';
 import { checkKey } from './keys/key.js';
 import { lookUp, type KeyState } from './keys/look-up.js';
-import { bodyOf, checkOperationName, type Operation } from '../sets/operation.js';
-import { Database } from '../database/database.js';
 import { tenantIdOf, type Tenant } from './keys/tenant-id.js';
 import { CONFIGURATION, type Configuration } from './options.js';
+import { Pool } from './postgres/pool.js';
+import { refuseInTransaction } from './transaction/scope.js';
+import { Attempts } from './waiting/attempts.js';
 
 export interface KeyName {
   tenant: Tenant;
@@ -36,8 +35,9 @@ export interface Done<T> {
 @Injectable()
 export class IdempotencyService {
   constructor(
-    private readonly idempotency: Idempotency,
-    private readonly database: Database,
+    private readonly handlers: Handlers,
+    private readonly attempts: Attempts,
+    private readonly pool: Pool,
     @Inject(CONFIGURATION) private readonly options: Configuration,
   ) {}
 
@@ -46,31 +46,28 @@ export class IdempotencyService {
    * already. `input` must then be the same. It throws what the handler throws, or `IdempotencyError`.
    */
   async run<T>(
-    { input, ...name }: KeyName & { input?: unknown },
+    { tenant, operation, key, input }: KeyName & { input?: unknown },
     handler: (manager: EntityManager) => T | Promise<T>,
   ): Promise<Done<T>> {
-    // Inside another handler this would be a second transaction, with a commit of its own.
-    checkConfinement();
-    const command: Handler = async (manager) => {
-      return { status: 200, location: '', body: await confined(async () => handler(manager)) };
-    };
-    const by = { ...scope(name), deadline: after(this.options.timeoutMs) };
-    const answer = await this.idempotency.settle(attemptAt({ content: input, command }, by));
+    refuseInTransaction('IdempotencyService.run inside a handler');
+    const call = { tenant, operation: checkOperationName(operation), key: checkKey(key), input };
+    const answer = await this.handlers.run(call, async ({ manager }) => {
+      return { status: 200, location: '', body: await handler(manager) };
+    });
     const { replayed, expiresAt } = answer;
     return { value: bodyOf(answer) as AsJson<T>, replayed, expiresAt };
   }
 
   /** `absent` does not mean failed: an attempt may still be on its way. */
-  async lookUp(name: KeyName): Promise<KeyState> {
-    const scoped = { ...scope(name), deadline: after(this.options.timeoutMs) };
-    const queued = this.idempotency.isPending(scoped);
-    return outsideTransaction(() =>
-      this.database.lookUpFor(scoped, (t) => lookUp(t, scoped, queued)),
-    );
+  async lookUp({ tenant, operation, key }: KeyName): Promise<KeyState> {
+    const scoped = {
+      tenantId: tenantIdOf(tenant),
+      operation: checkOperationName(operation),
+      key: checkKey(key),
+    };
+    const [queued, deadline] = [this.attempts.isPending(scoped), after(this.options.timeoutMs)];
+    const read = (): Promise<KeyState> =>
+      this.pool.transaction((sql) => lookUp(sql, scoped, { queued }), deadline);
+    return within(deadline, this.pool.withSpare(scoped.tenantId, read));
   }
-}
-
-function scope(name: KeyName): { tenantId: string; operation: Operation<Handler>; key: string } {
-  const operation = ordinary(checkOperationName(name.operation));
-  return { tenantId: tenantIdOf(name.tenant), operation, key: checkKey(name.key) };
 }

@@ -2,31 +2,26 @@ import { applyDecorators, createParamDecorator, SetMetadata } from '@nestjs/comm
 import { UseGuards, UseInterceptors, type ExecutionContext } from '@nestjs/common';
 import { RESPONSE_PASSTHROUGH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
-import { isObservable, lastValueFrom } from 'rxjs';
-import { confined, ordinary } from './transaction/scope.js';
-import { checkOperationName, type Operation } from '../sets/operation.js';
+import { checkOperationName } from './attempt.js';
 import { exchangeOf, ROUTE, type Route, type RouteOptions } from './http/exchange.js';
 import { IdempotencyGuard } from './idempotency.guard.js';
 import { IdempotencyInterceptor } from './idempotency.interceptor.js';
 
-type Method = (...args: unknown[]) => unknown;
-
 /** Makes a route take effect once per tenant and `Idempotency-Key`. `name` is stored with its keys. */
 export function Idempotent(name: string, options: RouteOptions = {}): MethodDecorator {
-  const route = { ...options, operation: ordinary(checkOperationName(name)) };
-  return applyDecorators(refuseOwnResponse, confineMethod, wrap(route));
-}
-
-/** The same for a hot route. Its method returns an `Intent`, and `operation` handles sets of them. */
-export function IdempotentInSets(operation: Operation): MethodDecorator {
-  checkOperationName(operation.name);
-  return wrap({ operation });
+  const route: Route = { ...options, operation: checkOperationName(name) };
+  return applyDecorators(
+    refuseOwnResponse,
+    SetMetadata(ROUTE, route),
+    UseGuards(IdempotencyGuard),
+    UseInterceptors(IdempotencyInterceptor),
+  );
 }
 
 /** The `EntityManager` of the transaction that holds the key. What it writes commits with the key. */
 export const CurrentTransaction: () => ParameterDecorator = createParamDecorator(
   (_: unknown, context: ExecutionContext): unknown => {
-    const manager = exchangeOf(context)?.manager;
+    const manager = exchangeOf(context)?.handling?.manager;
     if (manager) return manager;
     throw new Error('@CurrentTransaction() needs @Idempotent() on its route');
   },
@@ -36,14 +31,6 @@ export const CurrentTransaction: () => ParameterDecorator = createParamDecorator
 export const CurrentKey: () => ParameterDecorator = createParamDecorator(
   (_: unknown, context: ExecutionContext): unknown => exchangeOf(context)?.key,
 );
-
-function wrap(route: Route): MethodDecorator {
-  return applyDecorators(
-    SetMetadata(ROUTE, route),
-    UseGuards(IdempotencyGuard),
-    UseInterceptors(IdempotencyInterceptor),
-  );
-}
 
 /** Such a handler would report a success before its commit. */
 const refuseOwnResponse: MethodDecorator = ({ constructor }, name) => {
@@ -55,20 +42,4 @@ const refuseOwnResponse: MethodDecorator = ({ constructor }, name) => {
       `${constructor.name}.${String(name)} must return its answer; use @Res({ passthrough: true })`,
     );
   }
-};
-
-/** Nest has no hook between the pipes and the handler, so this stands in for the method itself. */
-const confineMethod: MethodDecorator = (_target, _name, descriptor: PropertyDescriptor) => {
-  const method = descriptor.value as Method;
-  const standIn = new Proxy(method, {
-    apply: (_, self, args: unknown[]) =>
-      confined(async () => {
-        const value = await method.apply(self, args);
-        return isObservable(value) ? lastValueFrom(value, { defaultValue: undefined }) : value;
-      }),
-  });
-  for (const key of Reflect.getOwnMetadataKeys(method)) {
-    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, method), standIn);
-  }
-  descriptor.value = standIn;
 };

@@ -1,10 +1,6 @@
 import { ConfigurableModuleBuilder } from '@nestjs/common';
-import type { Deadline } from './deadline.js';
 import { DEFAULTS, isOff, isSchedule, RANGES } from './defaults.js';
-import type { Limits } from './waiting/attempts.js';
-import type { Answer, Attempt } from '../sets/operation.js';
-import type { DatabaseOptions } from '../database/database.js';
-import type { Expiry } from './keys/purge.js';
+import type { Extension } from './extension.js';
 import type { Tenant } from './keys/tenant-id.js';
 
 /** Whatever the app's HTTP adapter and guards have made of a request. */
@@ -18,30 +14,17 @@ export interface IdempotencyOptions {
   retentionSeconds?: number;
   /** How long a duplicate waits for a running first attempt before it gets 409. The default is 2000. */
   waitMs?: number;
-  /** When an attempt with no answer rolls back and gets 503. The default is 8000. */
+  /** How long a request may wait to begin, and then its handler may take. The default is 8000. */
   timeoutMs?: number;
   /** When expired keys are deleted: a cron expression, or `off`. The default is every minute. */
   purgeCron?: string;
   /** Not covered by the manual, and so free to change in any release. */
-  advanced?: AdvancedOptions;
-}
-
-export interface AdvancedOptions
-  extends
-    Partial<Pick<Limits, 'maxPending' | 'onTransaction'>>,
-    Pick<DatabaseOptions, 'dedicated' | 'onOutage'> {
-  /** For an app whose clock starts before the guards. */
-  deadlineOf?: (request: AnyRequest) => Deadline;
-  alsoPurge?: Expiry[];
-  onAnswer?: (request: AnyRequest, attempt: Attempt, answer: Answer) => void;
-  onPurge?: (deletedKeys: number) => void;
-  onPurgeFailure?: (error: unknown) => void;
+  extension?: Extension;
 }
 
 /** The options, checked and with their defaults. */
-export type Configuration = Required<Omit<IdempotencyOptions, 'advanced'>> &
-  AdvancedOptions &
-  Limits;
+export type Configuration = IdempotencyOptions &
+  Required<Pick<IdempotencyOptions, keyof typeof RANGES | 'purgeCron'>> & { maxPending: number };
 
 export const CONFIGURATION: unique symbol = Symbol('IdempotencyConfiguration');
 
@@ -49,7 +32,7 @@ export const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } =
   new ConfigurableModuleBuilder<IdempotencyOptions>().setClassMethodName('forRoot').build();
 
 export function configure(options: IdempotencyOptions): Configuration {
-  const { tenant, purgeCron = DEFAULTS.purgeCron, advanced } = options;
+  const { tenant, purgeCron = DEFAULTS.purgeCron, extension } = options;
   const refuse = (reason: string): never => {
     throw new TypeError(`The option ${reason} (IdempotencyModule)`);
   };
@@ -70,7 +53,7 @@ export function configure(options: IdempotencyOptions): Configuration {
     waitMs: integer('waitMs'),
     timeoutMs: integer('timeoutMs'),
     purgeCron,
-    maxPending: DEFAULTS.maxPending,
-    ...advanced,
+    maxPending: extension?.maxPending ?? DEFAULTS.maxPending,
+    extension,
   };
 }

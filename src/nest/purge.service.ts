@@ -1,11 +1,12 @@
-import { Inject, Injectable, Logger } from '@nestjs/common';
+import { Inject, Injectable } from '@nestjs/common';
 import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/common';
 import { CronJob } from 'cron';
 import { after, msUntil, type Deadline } from './deadline.js';
 import { isOff } from './defaults.js';
-import { Database } from '../database/database.js';
 import { purge } from './keys/purge.js';
+import { logFailureOf } from './log.js';
 import { CONFIGURATION, type Configuration } from './options.js';
+import { Pool } from './postgres/pool.js';
 
 /**
  * Purges on `purgeCron`. It only frees space: a key is free once it expires, purged or not. It does
@@ -18,7 +19,7 @@ export class PurgeService implements OnApplicationBootstrap, BeforeApplicationSh
   private stopBy: Deadline = Infinity;
 
   constructor(
-    private readonly database: Database,
+    private readonly pool: Pool,
     @Inject(CONFIGURATION) private readonly options: Configuration,
   ) {}
 
@@ -38,15 +39,11 @@ export class PurgeService implements OnApplicationBootstrap, BeforeApplicationSh
     await this.running;
   }
 
-  private async run(): Promise<void> {
-    const { alsoPurge, onPurge, onPurgeFailure = logFailure } = this.options;
-    await purge(this.database, alsoPurge, () => msUntil(this.stopBy) > 0).then(
-      onPurge,
-      onPurgeFailure,
+  private run(): Promise<void> {
+    const mayGoOn = (): boolean => msUntil(this.stopBy) > 0;
+    return logFailureOf(
+      'The purge of expired keys',
+      () => this.options.extension?.purge(mayGoOn) ?? purge(this.pool, [], mayGoOn),
     );
   }
-}
-
-function logFailure(error: unknown): void {
-  new Logger('IdempotencyModule').error(`The purge of expired keys failed: ${String(error)}`);
 }

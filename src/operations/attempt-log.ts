@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import type { Answer } from '../sets/operation.js';
 import { bearerOf, type Request } from '../http/request.js';
 import { isFieldName } from '../input/field.js';
+import type { Answer } from '../nest/extension.js';
 import { Problem, PROBLEMS, type FieldError } from '../problems/problem.js';
 import { log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';

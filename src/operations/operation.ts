@@ -1,11 +1,11 @@
 import { applyDecorators, UseFilters } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
-import type { Recall } from '../nest/keys/look-up.js';
-import type { Operation } from '../sets/operation.js';
+import type { Transaction } from '../database/transaction.js';
 import { BODY_PROBLEMS, header } from '../http/api-docs.js';
-import type { RouteOptions } from '../nest/http/exchange.js';
-import { Idempotent, IdempotentInSets } from '../nest/idempotent.decorator.js';
+import { lookUp, type KeyState, type Result, type ScopedKey } from '../nest/extension.js';
+import { Idempotent, type RouteOptions } from '../nest/index.js';
 import type { ProblemCode } from '../problems/problem.js';
+import type { Operation } from '../sets/operation.js';
 import { Requires } from '../tenants/access.js';
 import type { Permission } from '../tenants/api-key.entity.js';
 import { attemptFilter } from './attempt.filter.js';
@@ -16,7 +16,8 @@ export interface ServiceOperation extends Partial<Operation>, RouteOptions {
   permission: Permission;
   /** The refusals of its own, for OpenAPI. */
   problems: ProblemCode[];
-  recall?: Recall;
+  /** What a key did, from the operation's own tables, once its saved answer has expired. */
+  recall?(transaction: Transaction, scoped: ScopedKey): Promise<Result | undefined>;
 }
 
 export type SetOperation<Command, Found = unknown> = Omit<ServiceOperation, 'read' | 'handle'> &
@@ -45,7 +46,7 @@ export function Runs(operation: ServiceOperation): MethodDecorator {
       ],
       name,
     ),
-    operation.handle ? IdempotentInSets(operation as Operation) : Idempotent(name, { fingerprint }),
+    Idempotent(name, { fingerprint }),
     UseFilters(attemptFilter(name)),
     ApiHeader({
       name: 'Idempotency-Key',
@@ -59,6 +60,16 @@ export function Runs(operation: ServiceOperation): MethodDecorator {
       schema: { type: 'integer' },
     }),
   );
+}
+
+export function lookUpKey(
+  transaction: Transaction,
+  operation: ServiceOperation,
+  scoped: ScopedKey,
+  queued: boolean = false,
+): Promise<KeyState> {
+  const recall = async (): Promise<Result | undefined> => operation.recall?.(transaction, scoped);
+  return lookUp(transaction, scoped, { queued, recall });
 }
 
 /** The headers of a success, for OpenAPI. */

@@ -4,11 +4,10 @@ import { Database } from '../database/database.js';
 import { ApiJson, nullable, objectOf, TIME } from '../http/api-docs.js';
 import { Field } from '../input/field.js';
 import { idempotencyKey } from '../input/idempotency-key.js';
-import { Idempotency } from '../nest/waiting/attempts.js';
-import { lookUp, type KeyState } from '../nest/keys/look-up.js';
+import { Attempts, type KeyState } from '../nest/extension.js';
 import { Problem } from '../problems/problem.js';
 import { authorise, CurrentCaller, Requires, type Caller } from '../tenants/access.js';
-import { EXAMPLE_KEY, operations } from './operation.js';
+import { EXAMPLE_KEY, lookUpKey, operations } from './operation.js';
 
 class KeyQuery {
   @Field(idempotencyKey, { required: true, example: EXAMPLE_KEY }) key!: string;
@@ -24,7 +23,7 @@ const KEY_STATE = objectOf(
 export class OperationsController {
   constructor(
     private readonly database: Database,
-    private readonly idempotency: Idempotency,
+    private readonly attempts: Attempts,
   ) {}
 
   @Get(':operation')
@@ -44,9 +43,11 @@ export class OperationsController {
     const mayRead = caller.permissions.includes('orders:read');
     if (!mayRead) authorise(caller, operation.permission);
 
-    const scoped = { tenantId: caller.tenantId, operation, key: query.key };
-    const queued = this.idempotency.isPending(scoped);
-    const found = await this.database.lookUpFor(caller, (t) => lookUp(t, scoped, queued));
+    const scoped = { tenantId: caller.tenantId, operation: name, key: query.key };
+    const queued = this.attempts.isPending(scoped);
+    const found = await this.database.lookUpFor(caller, (t) =>
+      lookUpKey(t, operation, scoped, queued),
+    );
     return mayRead ? found : { state: found.state };
   }
 }

@@ -5,11 +5,11 @@ import { changeStatement, changing, versionConflict, type Change } from './chang
 import type { AcknowledgeInput } from './order.input.js';
 import { orderIdOf } from './read-orders.js';
 
-export interface Word extends AcknowledgeInput {
+export interface AcknowledgementOfOrder extends AcknowledgeInput {
   id: string;
 }
 
-const ACKNOWLEDGE: Change<Word> = {
+const ACKNOWLEDGE: Change<AcknowledgementOfOrder> = {
   statement: changeStatement('order.acknowledged', {
     columns: 'version integer, outcome text, reference text, reason text, fingerprint text',
     also: `
@@ -27,29 +27,32 @@ const ACKNOWLEDGE: Change<Word> = {
         WHERE (tenant_id, order_id, version, outcome) = ($1, sent.id, sent.version, sent.outcome))`,
   },
 
-  judge(order, { command: word, fingerprint }) {
+  judge(order, { command: sent, fingerprint }) {
     if (order.doneBefore) return {};
-    if (word.version > order.version) return versionConflict(order);
+    if (sent.version > order.version) return versionConflict(order);
 
     const { ackVersion, ackOutcome } = order;
-    const relents =
-      word.version === ackVersion && ackOutcome === 'rejected' && word.outcome === 'accepted';
-    if (word.version > (ackVersion ?? 0) || relents) {
-      return { write: { ...word, fingerprint, reason: order.redacted ? undefined : word.reason } };
+    const acceptsAfterAll =
+      sent.version === ackVersion && ackOutcome === 'rejected' && sent.outcome === 'accepted';
+    if (sent.version > (ackVersion ?? 0) || acceptsAfterAll) {
+      return { write: { ...sent, fingerprint, reason: order.redacted ? undefined : sent.reason } };
     }
     const detail = `Version ${ackVersion} is on record as ${ackOutcome}, and this does not follow from that.`;
     return new Problem('ACKNOWLEDGEMENT_CONFLICT', detail, { orderId: order.id });
   },
 };
 
-export const ACKNOWLEDGE_ORDER: SetOperation<Word> = {
+export const ACKNOWLEDGE_ORDER: SetOperation<AcknowledgementOfOrder> = {
   name: 'acknowledge_order',
   permission: 'orders:acknowledge',
   problems: ['NOT_FOUND', 'VERSION_CONFLICT', 'ACKNOWLEDGEMENT_CONFLICT'],
   ...changing(ACKNOWLEDGE),
 };
 
-export function intentToAcknowledge(id: string, input: AcknowledgeInput): Intent<Word> {
+export function intentToAcknowledge(
+  id: string,
+  input: AcknowledgeInput,
+): Intent<AcknowledgementOfOrder> {
   const { version, outcome, reference, reason } = input;
   const command = { id: orderIdOf(id), version, outcome, reference, reason };
   return { content: command, command, subject: command.id };

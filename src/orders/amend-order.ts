@@ -1,8 +1,8 @@
 import type { PricedOrder } from '../api/types.js';
-import { fingerprintOf } from '../nest/keys/fingerprint.js';
-import type { Intent } from '../sets/operation.js';
+import { fingerprintOf } from '../nest/extension.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
+import type { Intent } from '../sets/operation.js';
 import { changeStatement, changing, CURRENT_FINGERPRINT } from './change-orders.js';
 import { versionConflict, type Change } from './change-orders.js';
 import { contentOf, toColumns } from './order-content.js';

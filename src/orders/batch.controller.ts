@@ -1,13 +1,14 @@
 import { Body, Controller, HttpCode, Post, Req } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { BatchResult } from '../api/types.js';
-import { ApiJson, BODY_PROBLEMS } from '../http/api-docs.js';
 import { BodyLimit } from '../http/admission.interceptor.js';
-import { Idempotency } from '../nest/waiting/attempts.js';
+import { ApiJson, BODY_PROBLEMS } from '../http/api-docs.js';
+import { Attempts } from '../nest/extension.js';
 import { AttemptLog } from '../operations/attempt-log.js';
+import { Sets } from '../sets/sets.js';
 import { Requires, type CallerRequest } from '../tenants/access.js';
-import { BatchInput, MAX_BATCH_BYTES, MAX_ITEMS } from './batch.input.js';
 import { Batch } from './batch.js';
+import { BatchInput, MAX_BATCH_BYTES, MAX_ITEMS } from './batch.input.js';
 import { CREATE_ORDER } from './create-order.js';
 import { BATCH_RESULTS, EXAMPLE_ORDER } from './order.schemas.js';
 
@@ -21,7 +22,8 @@ const EXAMPLE = {
 @Controller('orders/batch')
 export class BatchController {
   constructor(
-    private readonly idempotency: Idempotency,
+    private readonly attempts: Attempts,
+    private readonly sets: Sets,
     private readonly log: AttemptLog,
   ) {}
 
@@ -36,6 +38,6 @@ export class BatchController {
     @Req() request: CallerRequest,
     @Body() { items }: BatchInput,
   ): Promise<{ results: BatchResult[] }> {
-    return { results: await new Batch(this.idempotency, this.log, request).run(items) };
+    return { results: await new Batch(this.attempts, this.sets, this.log, request).run(items) };
   }
 }

@@ -1,16 +1,24 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { BatchResult, Receipt } from '../api/types.js';
-import { attemptAt } from '../sets/sets.js';
-import { after, msUntil } from '../nest/deadline.js';
-import type { Idempotency } from '../nest/waiting/attempts.js';
-import { checkKey, isKey } from '../nest/keys/key.js';
-import { Lines, type Ahead } from '../nest/waiting/lines.js';
-import { bodyOf, keyName, subjectName, type Answer, type Attempt } from '../sets/operation.js';
 import { MAX_BODY_BYTES, tooLarge } from '../http/read-json.js';
 import { isObject } from '../input/is-object.js';
 import { parseInput } from '../input/parse-input.js';
+import {
+  after,
+  bodyOf,
+  checkKey,
+  isKey,
+  keyName,
+  Lines,
+  msUntil,
+  type Ahead,
+  type Answer,
+  type Attempts,
+} from '../nest/extension.js';
 import type { AttemptLog } from '../operations/attempt-log.js';
 import { Problem } from '../problems/problem.js';
+import { subjectName, type Attempt } from '../sets/operation.js';
+import type { Sets } from '../sets/sets.js';
 import type { CallerRequest } from '../tenants/access.js';
 import { ItemInput } from './batch.input.js';
 import { CREATE_ORDER, intentToCreate } from './create-order.js';
@@ -26,7 +34,8 @@ export class Batch {
   private readonly lines = new Lines<Settled>();
 
   constructor(
-    private readonly idempotency: Idempotency,
+    private readonly attempts: Attempts,
+    private readonly sets: Sets,
     private readonly log: AttemptLog,
     private readonly request: CallerRequest,
   ) {}
@@ -60,9 +69,8 @@ export class Batch {
     const { idempotencyKey, order = {} } = parseInput(ItemInput, item);
     const key = checkKey(idempotencyKey);
     if (Buffer.byteLength(JSON.stringify(order)) > MAX_BODY_BYTES) throw tooLarge(MAX_BODY_BYTES);
-    const { tenantId, deadline } = this.request.caller;
     const intent = intentToCreate(parseInput(OrderInput, order));
-    const attempt = attemptAt(intent, { tenantId, operation: CREATE_ORDER, key, deadline });
+    const attempt = this.sets.attemptAt(CREATE_ORDER, intent, this.request.caller, key);
     return this.lines.join(keyName(attempt), (sameKey) =>
       this.lines.join(subjectName(attempt), (sameOrder) =>
         this.settle(attempt, sameKey, sameOrder),
@@ -79,6 +87,6 @@ export class Batch {
       const earlier = line && (await line);
       if (earlier instanceof Problem && earlier.retryable) return earlier;
     }
-    return this.idempotency.settle(attempt).catch((error: unknown) => Problem.from(error));
+    return this.attempts.settle(attempt).catch((error: unknown) => Problem.from(error));
   }
 }

@@ -1,9 +1,10 @@
 // What cancelling, amending and acknowledging have in common: lock, judge, write, and announce.
 import { randomUUID } from 'node:crypto';
 import type { OrderEvent } from '../api/types.js';
-import type { Attempt, Operation, Verdict } from '../sets/operation.js';
 import type { Transaction } from '../database/transaction.js';
+import type { Result } from '../nest/extension.js';
 import { Problem } from '../problems/problem.js';
+import type { Attempt, Operation, Refusal } from '../sets/operation.js';
 import type { OrderRow } from './order.entity.js';
 import { orderNotFound, RECEIPT_COLUMNS, receiptResult, type ReceiptRow } from './receipt.js';
 
@@ -74,7 +75,7 @@ export function changing<Command extends { id: string }>(
 }
 
 /**
- * All that changes an order takes turns on its row, whatever the operation. A row that another
+ * All that changes an order locks its row, whatever the operation. A row that another
  * transaction holds is waited for in memory: waiting here would hold a connection, and the whole set.
  */
 async function lockOrders<Command extends { id: string }>(
@@ -99,9 +100,9 @@ function changeOrders<Command>(
   attempts: Attempt<Command>[],
   rows: Row[],
   { statement, judge }: Change<Command>,
-): Verdict[] {
+): (Result | Refusal)[] {
   const writes: object[] = [];
-  const verdicts = rows.map((order, at): Verdict => {
+  const results = rows.map((order, at): Result | Refusal => {
     const { id, address, held } = order;
     if (!id) return held ? 'subject in use' : orderNotFound();
     const judgement = judge(order, attempts[at] as Attempt<Command>);
@@ -111,7 +112,7 @@ function changeOrders<Command>(
   });
   const { tenantId } = attempts[0] as Attempt;
   if (writes.length > 0) transaction.write(statement, [tenantId, JSON.stringify(writes)]);
-  return verdicts;
+  return results;
 }
 
 export function versionConflict({ version }: LockedOrder): Problem {

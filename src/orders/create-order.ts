@@ -1,8 +1,9 @@
 import type { PricedOrder } from '../api/types.js';
-import type { Attempt, Intent, Verdict } from '../sets/operation.js';
+import type { Result } from '../nest/extension.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
-import { findEarlier, loadEarlier, type EarlierOrder, type Survey } from './earlier-orders.js';
+import type { Attempt, Intent } from '../sets/operation.js';
+import { findEarlier, loadEarlier, type EarlierOrder, type Earlier } from './earlier-orders.js';
 import { insertOrders } from './insert-orders.js';
 import { contentOf } from './order-content.js';
 import type { OrderInput } from './order.input.js';
@@ -10,17 +11,17 @@ import { priceOrder } from './pricing.js';
 import { findOrdersByKey } from './read-orders.js';
 import { receiptResult, type ReceiptRow } from './receipt.js';
 
-export const CREATE_ORDER: SetOperation<PricedOrder, Survey> = {
+export const CREATE_ORDER: SetOperation<PricedOrder, Earlier> = {
   name: 'create_order',
   permission: 'orders:create',
   problems: ['TOTAL_MISMATCH', 'EXTERNAL_ID_CONFLICT', 'ORDER_CANCELLED'],
 
   read: findEarlier,
 
-  async handle(transaction, attempts, survey) {
-    const earlier = await loadEarlier(transaction, attempts, survey);
+  async handle(transaction, attempts, found) {
+    const earlier = await loadEarlier(transaction, attempts, found);
     const fresh = attempts.filter((attempt) => !earlier.has(attempt));
-    const created = insertOrders(transaction, fresh, survey.now);
+    const created = insertOrders(transaction, fresh, found.now);
     return attempts.map((attempt) => {
       const order = earlier.get(attempt);
       return order ? judge(attempt, order) : receiptResult(201, created.shift() as ReceiptRow);
@@ -39,7 +40,7 @@ export function intentToCreate(order: OrderInput): Intent<PricedOrder> {
 }
 
 /** The key is free, so an order that exists already makes this a late retry, or a conflict. */
-function judge({ key }: Attempt, order: EarlierOrder): Verdict {
+function judge({ key }: Attempt, order: EarlierOrder): Result | Problem {
   const members = { orderId: order.id };
   if (!order.hasHadContent) {
     const detail = 'An order with this externalId exists, with other content.';

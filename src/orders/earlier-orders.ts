@@ -1,7 +1,7 @@
 // A key that is free may be a late retry: its order is then known by its externalId, or by the key.
 import type { PricedOrder } from '../api/types.js';
-import type { Attempt } from '../sets/operation.js';
 import type { Transaction } from '../database/transaction.js';
+import type { Attempt } from '../sets/operation.js';
 import { byExternalId, byKey } from './lookups.js';
 import { RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
 
@@ -11,7 +11,7 @@ export interface EarlierOrder extends ReceiptRow {
   hasHadContent: boolean;
 }
 
-export interface Survey {
+export interface Earlier {
   /** By the database's clock, which all instances share. */
   now: Date;
   /** For each attempt, the order that exists already. */
@@ -37,19 +37,19 @@ const FIND_EARLIER = `
 export async function findEarlier(
   transaction: Transaction,
   attempts: Attempt<PricedOrder>[],
-): Promise<Survey> {
+): Promise<Earlier> {
   const { tenantId } = attempts[0] as Attempt;
   const sent = attempts.map(({ command: { externalId }, key, fingerprint }) =>
     externalId ? { externalId } : { key, fingerprint },
   );
-  const [survey] = await transaction.query<Survey>(FIND_EARLIER, [tenantId, JSON.stringify(sent)]);
-  return survey as Survey;
+  const [found] = await transaction.query<Earlier>(FIND_EARLIER, [tenantId, JSON.stringify(sent)]);
+  return found as Earlier;
 }
 
 export async function loadEarlier(
   transaction: Transaction,
   attempts: Attempt[],
-  { earlierIds }: Survey,
+  { earlierIds }: Earlier,
 ): Promise<Map<Attempt, EarlierOrder>> {
   const late = attempts.filter((_, at) => earlierIds[at]);
   if (!late[0]) return new Map();

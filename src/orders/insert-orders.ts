@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { v7 as uuid } from 'uuid';
 import type { PricedOrder } from '../api/types.js';
-import type { Attempt } from '../sets/operation.js';
 import type { Transaction } from '../database/transaction.js';
+import type { Attempt } from '../sets/operation.js';
 import { toColumns } from './order-content.js';
 import type { ReceiptRow } from './receipt.js';
 

@@ -1,5 +1,5 @@
 import type { Transaction } from '../database/transaction.js';
-import { STATUSES, WORDS, type OrderQuery } from './order-query.js';
+import { STATUSES, ACKNOWLEDGEMENTS, type OrderQuery } from './order-query.js';
 import { cursorInvalid, cutPage, DEFAULT_LIMIT, type Sized } from './page.js';
 import { creationTimesOf, PLACED_AT } from './placed-orders.js';
 import { UUID } from './read-orders.js';
@@ -11,7 +11,7 @@ const [EARLIEST, LATEST] = ['-infinity', 'infinity'];
 const LEAST_UUID = '00000000-0000-0000-0000-000000000000';
 
 // Each of these is spelled as its index has it.
-const WORD = `CASE WHEN ack_version = version THEN ack_outcome ELSE 'none' END`;
+const ACKNOWLEDGEMENT = `CASE WHEN ack_version = version THEN ack_outcome ELSE 'none' END`;
 const exactly = (text: string): string => `((${text}) COLLATE "C")`;
 const lower = (text: string): string => exactly(`lower((${text}) COLLATE "und-x-icu")`);
 
@@ -29,16 +29,16 @@ const NAMING = [
 ] as const;
 
 /**
- * Orders of one status and word, with or without `placedAt`: a stretch of the index `orders_newest`.
+ * Orders of one status and outcome, with or without `placedAt`: a stretch of the index `orders_newest`.
  * A page is the newest of all the groups that fit, so that a rare group is as quick as a common one.
  */
 const GROUPS = `jsonb_to_recordset($2) AS wanted (
-  status text, word text, "hasPlacedAt" boolean, "from" timestamptz, "before" timestamptz,
+  status text, outcome text, "hasPlacedAt" boolean, "from" timestamptz, "before" timestamptz,
   "beforeId" uuid, "placedFrom" text, "placedTo" text)`;
 
 // A condition on `status` itself would let the planner walk `orders_listing`, which 0.1.0 lists by.
 const IN_GROUP = `
-  (cancelled_at IS NULL) = (wanted.status = 'received') AND ${WORD} = word AND (details ? 'placedAt') = "hasPlacedAt"
+  (cancelled_at IS NULL) = (wanted.status = 'received') AND ${ACKNOWLEDGEMENT} = outcome AND (details ? 'placedAt') = "hasPlacedAt"
   AND created_at >= "from" AND (created_at, id) < ("before", "beforeId")
   AND ${exactly(`coalesce(${PLACED_AT}, '')`)} >= "placedFrom"
   AND ${exactly(`coalesce(${PLACED_AT}, '')`)} < "placedTo"`;
@@ -69,7 +69,7 @@ const BY_NAME = NAMING.map(
 /** SQL that counts, over all tenants, the live orders whose current version the ERP has rejected. */
 export const COUNT_REJECTED: string = `
   SELECT sum((SELECT count(*) FROM orders WHERE tenant_id = tenants.id AND version > 0
-              AND (cancelled_at IS NULL) = ANY ('{true}') AND ${WORD} = 'rejected')) AS value
+              AND (cancelled_at IS NULL) = ANY ('{true}') AND ${ACKNOWLEDGEMENT} = 'rejected')) AS value
   FROM tenants`;
 
 /** A stretch of creation times. `before` and `beforeId` together are its exclusive end. */
@@ -135,8 +135,8 @@ async function groupsOf(
     { hasPlacedAt: true, ...narrow(span, from, before), placedFrom, placedTo },
   ];
   return (status ? [status] : STATUSES).flatMap((eachStatus) =>
-    (acknowledgement ? [acknowledgement] : WORDS).flatMap((word) =>
-      kinds.map((kind) => ({ status: eachStatus, word, ...kind })),
+    (acknowledgement ? [acknowledgement] : ACKNOWLEDGEMENTS).flatMap((outcome) =>
+      kinds.map((kind) => ({ status: eachStatus, outcome, ...kind })),
     ),
   );
 }

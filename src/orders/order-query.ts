@@ -5,7 +5,7 @@ import { identifier, oneOf } from '../input/text.js';
 import { PageQuery } from './page.js';
 
 export const STATUSES: OrderStatus[] = ['received', 'cancelled'];
-export const WORDS = ['accepted', 'rejected', 'none'] as const;
+export const ACKNOWLEDGEMENTS = ['accepted', 'rejected', 'none'] as const;
 
 /** As no filter, a blank one would pass off the newest orders as those that were asked for. */
 const filter = (rule: Rule, description?: string): PropertyDecorator =>
@@ -17,8 +17,8 @@ export class OrderQuery extends PageQuery implements OrderFilter {
   @filter(identifier(255)) customerExternalId?: string;
   @filter(identifier(128)) poNumber?: string;
   @Field(oneOf(STATUSES)) status?: OrderStatus;
-  @filter(oneOf(WORDS), "The ERP's word on the current version.")
-  acknowledgement?: (typeof WORDS)[number];
+  @filter(oneOf(ACKNOWLEDGEMENTS), "The ERP's word on the current version.")
+  acknowledgement?: (typeof ACKNOWLEDGEMENTS)[number];
   @Field(instantInQuery, { description: 'Inclusive.' }) createdFrom?: string;
   @Field(instantInQuery, { description: 'Exclusive.' }) createdTo?: string;
   @filter(instantInQuery, 'Inclusive. By `placedAt`, or `createdAt` where there is none.')

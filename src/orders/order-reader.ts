@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import DataLoader from 'dataloader';
 import type { Order } from '../api/types.js';
-import { within } from '../nest/deadline.js';
 import { Database } from '../database/database.js';
-import { MAX_SET_SIZE } from '../sets/queue.js';
 import { Budget, ORDINARY_BYTES } from '../http/budget.js';
+import { within } from '../nest/extension.js';
+import { MAX_SET_SIZE } from '../sets/queue.js';
 import type { Caller, CallerRequest } from '../tenants/access.js';
 import { bytesOf, type Sized } from './page.js';
 import { loadOrders, sizeOfOrder } from './read-orders.js';

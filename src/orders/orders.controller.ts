@@ -3,11 +3,15 @@ import { ApiBody, ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
 import type { Order, OrderPage, PricedOrder } from '../api/types.js';
 import { Database } from '../database/database.js';
 import { ApiJson, LAST_ORDER } from '../http/api-docs.js';
-import type { Intent } from '../sets/operation.js';
-import { CurrentKey } from '../nest/idempotent.decorator.js';
+import { CurrentKey } from '../nest/index.js';
 import { Runs, SUCCESS_HEADERS } from '../operations/operation.js';
+import type { Intent } from '../sets/operation.js';
 import { CurrentCaller, Requires, type Caller, type CallerRequest } from '../tenants/access.js';
-import { ACKNOWLEDGE_ORDER, intentToAcknowledge, type Word } from './acknowledge-order.js';
+import {
+  ACKNOWLEDGE_ORDER,
+  intentToAcknowledge,
+  type AcknowledgementOfOrder,
+} from './acknowledge-order.js';
 import { AMEND_ORDER, intentToAmend, type Amendment } from './amend-order.js';
 import { CANCEL_ORDER, intentToCancel, type Cancellation } from './cancel-order.js';
 import { CREATE_ORDER, intentToCreate } from './create-order.js';
@@ -25,7 +29,7 @@ const ID = {
   description: "The order's id. On /docs, the example stands for the last order made there.",
 };
 const EXAMPLE_AMENDMENT = { expectedVersion: 1, order: { ...EXAMPLE_ORDER, note: 'Ring twice' } };
-const EXAMPLE_WORD = { version: 2, outcome: 'accepted', reference: 'SO-5001' };
+const EXAMPLE_ACKNOWLEDGEMENT = { version: 2, outcome: 'accepted', reference: 'SO-5001' };
 
 @ApiTags('Orders')
 @Controller('orders')
@@ -64,9 +68,12 @@ export class OrdersController {
   @ApiParam(ID)
   @Runs(ACKNOWLEDGE_ORDER)
   @ApiOperation({ summary: "Record the ERP's word on one version of an order" })
-  @ApiBody({ type: AcknowledgeInput, examples: { word: { value: EXAMPLE_WORD } } })
+  @ApiBody({ type: AcknowledgeInput, examples: { accepted: { value: EXAMPLE_ACKNOWLEDGEMENT } } })
   @ApiJson(200, 'It is on record.', RECEIPT, SUCCESS_HEADERS)
-  acknowledgeOrder(@Param('id') id: string, @Body() input: AcknowledgeInput): Intent<Word> {
+  acknowledgeOrder(
+    @Param('id') id: string,
+    @Body() input: AcknowledgeInput,
+  ): Intent<AcknowledgementOfOrder> {
     return intentToAcknowledge(id, input);
   }
 

@@ -50,7 +50,7 @@ export async function loadOrders(
   return rows.map(toOrder);
 }
 
-export function toOrder({ acknowledgement: word, ...row }: ReadOrder): Order {
+export function toOrder({ acknowledgement: last, ...row }: ReadOrder): Order {
   return {
     id: row.id,
     externalId: row.externalId ?? undefined,
@@ -65,7 +65,7 @@ export function toOrder({ acknowledgement: word, ...row }: ReadOrder): Order {
     cancelledAt: row.cancelledAt?.toISOString(),
     cancelReason: row.cancelReason ?? undefined,
     redactedAt: row.redactedAt?.toISOString(),
-    acknowledgement: word ? { ...word, at: new Date(word.at).toISOString() } : undefined,
+    acknowledgement: last ? { ...last, at: new Date(last.at).toISOString() } : undefined,
   };
 }
 

@@ -1,6 +1,6 @@
-import type { Result } from '../sets/operation.js';
-import { Problem } from '../problems/problem.js';
 import type { Receipt } from '../api/types.js';
+import type { Result } from '../nest/extension.js';
+import { Problem } from '../problems/problem.js';
 import type { OrderRow } from './order.entity.js';
 
 export type ReceiptRow = Pick<OrderRow, keyof Receipt>;

@@ -1,50 +1,52 @@
-import { claimKeys, saveAnswers, type InUse, type Unsaved } from '../nest/keys/key-store.js';
-import type { Answer, Attempt, Verdict } from './operation.js';
-import { confirmAtCommit } from '../nest/postgres/standby.js';
 import type { Transaction } from '../database/transaction.js';
-
-/** `claimed` is an attempt that could have run, and is to be given another transaction at once. */
-export type Outcome = Answer | Error | InUse | 'claimed';
+import { jsonOf, WAIT_FOR_STANDBY, type Answer, type Result } from '../nest/extension.js';
+import type { Attempt, Operation, Refusal } from './operation.js';
+import { claimKeys, saveAnswers, type InUse, type NewAnswer } from './set-keys.js';
 
 /**
- * The transaction that this product is about: claim, run, save. Its attempts have one tenant, one
- * operation, and distinct keys and subjects. An ordinary handler's is a set of one.
+ * Claim, run, save, for attempts of one tenant whose keys and subjects all differ. One that comes back
+ * as `claimed` could have run, and is to be given another transaction at once.
  */
-export async function runTransaction(
+export async function runSet(
   transaction: Transaction,
+  operation: Operation,
   attempts: Attempt[],
   retentionSeconds: number,
-): Promise<Outcome[]> {
-  const scope = attempts[0] as Attempt;
-  const { operation } = scope;
-
+): Promise<(Answer | Error | InUse | 'claimed')[]> {
   // 1. Claim. A lock lasts as long as its transaction, so this one goes on only if it needs all
   // that it holds. A replay's or a waiting attempt's would hold up others while the rest ran.
   const claiming = claimKeys(transaction, attempts);
   const reading = operation.read?.(transaction, attempts);
   reading?.catch(() => undefined);
-  const claims = await claiming;
-  if (claims.some((claim) => typeof claim !== 'string')) confirmAtCommit(transaction);
+  const { claims, inDoubt } = await claiming;
+  if (inDoubt && claims.some((each) => typeof each !== 'string')) {
+    transaction.write(WAIT_FOR_STANDBY);
+  }
   if (claims.some((claim) => claim !== 'claimed')) return claims;
   for (const attempt of attempts) attempt.claimed = true;
 
   // 2. Run.
-  const verdicts = await operation.handle(transaction, attempts, await reading);
-  const outcomes = attempts.map((attempt, at) => toSave(attempt, verdicts[at] as Verdict));
+  const results = await operation.handle(transaction, attempts, await reading);
   // A refusal may name an earlier order, so it waits for the standby as a replay does.
-  if (outcomes.some((outcome) => outcome instanceof Error)) confirmAtCommit(transaction);
+  if (inDoubt && results.some((each) => each instanceof Error)) transaction.write(WAIT_FOR_STANDBY);
 
   // 3. Save. It comes last, so it fails if any statement before it did, and it brings the COMMIT.
-  const saving = saveAnswers(transaction, scope, outcomes.filter(isUnsaved), retentionSeconds);
+  const answers = results.map((each, at) => toAnswer(attempts[at] as Attempt, each));
+  const saving = saveAnswers(
+    transaction,
+    attempts[0] as Attempt,
+    answers.filter((each): each is NewAnswer => !isRefusal(each)),
+    retentionSeconds,
+  );
   const expiresAt = await transaction.commitWith(saving);
-  return outcomes.map((each) => (isUnsaved(each) ? { expiresAt, replayed: false, ...each } : each));
+  return answers.map((each) => (isRefusal(each) ? each : { expiresAt, replayed: false, ...each }));
 }
 
-function toSave({ key, fingerprint }: Attempt, verdict: Verdict): Unsaved | Error | InUse {
-  if (typeof verdict === 'string' || verdict instanceof Error) return verdict;
-  const { status, location, body } = verdict;
-  return { key, fingerprint, status, location, json: JSON.stringify(body) ?? '' };
+function toAnswer({ key, fingerprint }: Attempt, result: Result | Refusal): NewAnswer | Refusal {
+  if (isRefusal(result)) return result;
+  const { status, location } = result;
+  return { key, fingerprint, status, location, json: jsonOf(result) };
 }
 
-const isUnsaved = (outcome: Unsaved | Error | InUse): outcome is Unsaved =>
-  typeof outcome !== 'string' && !(outcome instanceof Error);
+const isRefusal = (value: unknown): value is Refusal =>
+  typeof value === 'string' || value instanceof Error;

@@ -1,22 +1,60 @@
-import type { Deadline } from '../nest/deadline.js';
-import { fingerprintOf } from '../nest/keys/fingerprint.js';
-import type { Attempt, Intent, Operation } from './operation.js';
+import { Injectable } from '@nestjs/common';
+import { Settings } from '../config/settings.js';
+import { Database } from '../database/database.js';
+import { fingerprintOf, keepTrying, Lines, type Answer, type Deadline } from '../nest/extension.js';
+import { Metrics } from '../telemetry/metrics.js';
+import { subjectName, type Attempt, type Intent, type Operation } from './operation.js';
+import { Queue } from './queue.js';
+import { runSet } from './run-set.js';
 
-export function attemptAt<Command>(
-  { content, command, subject }: Intent<Command>,
-  by: { tenantId: string; operation: Operation<Command>; key: string; deadline: Deadline },
-): Attempt<Command> {
-  const { tenantId, operation, key, deadline } = by;
-  const { fingerprint, bytes } = fingerprintOf(content);
-  return {
-    tenantId,
-    operation,
-    key,
-    command,
-    subject,
-    fingerprint,
-    bytes,
-    deadline,
-    claimed: false,
-  };
+/** The service's way of running attempts: many to a transaction. */
+@Injectable()
+export class Sets {
+  private readonly subjects = new Lines<Answer | 'key in use'>();
+  private readonly queue: Queue;
+
+  constructor(database: Database, { retentionSeconds }: Settings, metrics: Metrics) {
+    this.queue = new Queue(database.pool, (operation, attempts) => {
+      metrics.transactionSizes.observe(attempts.length);
+      const deadline = Math.max(...attempts.map((attempt) => attempt.deadline));
+      return database.transaction((t) => runSet(t, operation, attempts, retentionSeconds), {
+        deadline,
+        readsFirst: true,
+      });
+    });
+  }
+
+  /** An attempt for the module's `Attempts` to settle. */
+  attemptAt(
+    operation: Operation,
+    { content, command, subject }: Intent,
+    { tenantId, deadline }: { tenantId: string; deadline: Deadline },
+    key: string,
+  ): Attempt {
+    const { fingerprint, bytes } = fingerprintOf(content);
+    const attempt: Attempt = {
+      tenantId,
+      operation: operation.name,
+      key,
+      command,
+      subject,
+      fingerprint,
+      bytes,
+      deadline,
+      transact: () => this.transact(operation, attempt),
+    };
+    return attempt;
+  }
+
+  /** Advisory locks do not keep the attempts of one transaction apart, so a subject's line up here. */
+  private transact(operation: Operation, attempt: Attempt): Promise<Answer | 'key in use'> {
+    return this.subjects.join(subjectName(attempt), async (sameSubject) => {
+      if (sameSubject) await sameSubject;
+      // A subject that is in use is no fault of this key, so that wait lasts until the deadline.
+      return keepTrying(attempt, async () => {
+        const answer = await this.queue.add(operation, attempt);
+        return answer === 'subject in use' ? undefined : answer;
+      });
+    });
+  }
 }

@@ -1,6 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { after, msUntil, type Deadline } from '../nest/deadline.js';
-import { sqlState } from '../nest/postgres/failures.js';
+import { after, msUntil, sqlState, type Deadline } from '../nest/extension.js';
 
 const DISK_FULL = '53100';
 const REMEMBERED_MS = 5000;

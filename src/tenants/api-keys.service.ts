@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import DataLoader from 'dataloader';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Database } from '../database/database.js';
-import { after, endsBy, within, type Deadline } from '../nest/deadline.js';
+import { after, endsBy, within, type Deadline } from '../nest/extension.js';
 import { findActiveApiKeys, noteUse, type ActiveApiKey } from './api-key-store.js';
 
 // Short, so that a query on a dead connection does not hold up the next.
@@ -34,7 +34,8 @@ export class ApiKeysService {
     if (minute !== this.noted.minute) this.noted = { minute, ids: new Set() };
     if (this.noted.ids.has(id)) return;
     this.noted.ids.add(id);
-    if (this.unwritten.push(id) === 1) void this.database.inTurn('api-keys', () => this.writeUse());
+    if (this.unwritten.push(id) === 1)
+      void this.database.pool.withShare('api-keys', () => this.writeUse());
   }
 
   private async writeUse(): Promise<void> {
@@ -47,7 +48,7 @@ export class ApiKeysService {
 
   private async gather(): Promise<void> {
     // While work queues for connections, being let in sooner would gain a request nothing.
-    if (this.database.saturated) return sleep(MAX_GATHER_MS);
+    if (this.database.pool.saturated) return sleep(MAX_GATHER_MS);
     await endsBy(after(MAX_GATHER_MS), this.lastQuery);
     return nextTurn();
   }

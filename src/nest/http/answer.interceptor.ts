@@ -1,7 +1,8 @@
 import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/common';
 import type { HttpAdapterHost } from '@nestjs/core';
 import { from, lastValueFrom, type Observable } from 'rxjs';
-import { bodyOf } from '../../sets/operation.js';
+import { bodyOf } from '../attempt.js';
+import { scopes } from '../transaction/scope.js';
 import { exchangeOf, type Exchange } from './exchange.js';
 
 /**
@@ -14,12 +15,17 @@ export class AnswerInterceptor implements NestInterceptor {
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
     const exchange = exchangeOf(context);
     if (!exchange) return next.handle();
-    exchange.body = lastValueFrom(next.handle(), { defaultValue: undefined });
+    const run = (): Promise<unknown> => lastValueFrom(next.handle(), { defaultValue: undefined });
+    // On Node 20 a scope slows every promise of the process, so a route that needs none gets none.
+    exchange.body = exchange.maker ? run() : scopes.run(exchange, run);
     return from(this.send(exchange, context.switchToHttp().getResponse()));
   }
 
   private async send(exchange: Exchange, response: unknown): Promise<unknown> {
-    await exchange.body?.catch(() => undefined);
+    await new Promise((resolve, reject) => {
+      exchange.fail = reject;
+      exchange.body?.then(resolve, resolve);
+    });
     // The attempt failed, or never began: the app has the last word on that.
     if (!exchange.answer) return exchange.body;
 

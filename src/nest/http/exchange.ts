@@ -1,7 +1,9 @@
 import type { ExecutionContext } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import type { Answer, Operation } from '../../sets/operation.js';
+import type { Answer } from '../attempt.js';
+import type { AttemptMaker } from '../extension.js';
 import type { AnyRequest } from '../options.js';
+import type { Scope } from '../transaction/scope.js';
 
 export interface RouteOptions {
   /** What must be the same in a retry. By default the path parameters, the query and the body. */
@@ -10,21 +12,25 @@ export interface RouteOptions {
 
 /** What `@Idempotent` says of a route. */
 export interface Route extends RouteOptions {
-  operation: Operation;
+  operation: string;
 }
 
 export const ROUTE: unique symbol = Symbol('IdempotentRoute');
 
-/** What the guard and the two interceptors tell each other about one request. */
-export interface Exchange {
+/** What the guard and the two interceptors tell each other about one request. It is the scope of the app's interceptors. */
+export interface Exchange extends Scope {
   route: Route;
   key: string;
+  /** Set if the app runs this route's attempts its own way. */
+  maker: AttemptMaker | undefined;
   /** Set while the handler runs. */
-  manager?: EntityManager;
+  handling?: { manager: EntityManager };
   /** What the app's interceptors make of the handler's value. */
   body?: Promise<unknown>;
   /** Set once the response is to be the key's answer, and not what those interceptors give. */
-  answer?: Promise<Answer>;
+  answer?: Promise<Answer> | undefined;
+  /** Fails the request without waiting for those interceptors. */
+  fail?: (error: unknown) => void;
 }
 
 const EXCHANGE = Symbol('IdempotentExchange');

@@ -1,95 +1,71 @@
+// The key table's SQL. Each piece takes SQL expressions, so that it serves one key or a set of them.
+import type { DataSource } from 'typeorm';
+import { keyName, type Answer, type ScopedKey } from '../attempt.js';
+import type { Sql } from '../postgres/connection.js';
 import { keyTable } from './key-table.js';
-import {
-  keyName,
-  subjectName,
-  type Answer,
-  type Attempt,
-  type ScopedKey,
-} from '../../sets/operation.js';
-import type { Transaction } from '../../database/transaction.js';
 
-export type InUse = 'key in use' | 'subject in use';
+const KEY = 'tenant_id, operation, key';
+const EXPIRES_AT = `to_char(expires_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') AS "expiresAt"`;
 
-export type Unsaved = Omit<Answer, 'expiresAt' | 'replayed'> & { key: string };
+const insertInto = (dataSource: DataSource): string =>
+  `INSERT INTO ${keyTable(dataSource)} AS stored (${KEY}, fingerprint, status, location, body, expires_at)`;
 
-const EXPIRES_AT = `to_char(expires_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
+/** Takes a free name until the transaction ends, and says whether it did. It never waits. */
+export const tryLock = (name: string): string =>
+  `pg_try_advisory_xact_lock(hashtextextended(${name}, 0))`;
 
-/** Takes each free key until the transaction ends. It waits for nothing and writes nothing. */
-export async function claimKeys(
-  transaction: Transaction,
-  attempts: Attempt[],
-): Promise<(Answer | InUse | 'claimed')[]> {
-  // Two statements, sent together. The read must begin after the locks are taken: within one
-  // statement, it would miss a result that committed between its snapshot and its lock.
-  const [locks, saved] = await Promise.all([
-    transaction.query<{ claim: InUse | 'claimed' }>(
-      `SELECT CASE
-         WHEN NOT pg_try_advisory_xact_lock(hashtextextended(key, 0)) THEN 'key in use'
-         WHEN NOT pg_try_advisory_xact_lock(hashtextextended(nullif(subject, ''), 0))
-           THEN 'subject in use'
-         ELSE 'claimed'
-       END AS claim
-       FROM unnest($1::text[], $2::text[]) AS wanted (key, subject)`,
-      [attempts.map(keyName), attempts.map((attempt) => subjectName(attempt) ?? '')],
-    ),
-    readAnswers(transaction, attempts),
-  ]);
-  return locks.map(({ claim }, at) => saved[at] ?? claim);
-}
+/**
+ * The live `Answer` of a key, which is its tenant, operation and key. It must be a later statement
+ * than the key's lock, or it would miss an answer that committed between its snapshot and the lock.
+ */
+export const selectAnswer = (dataSource: DataSource, key: string): string => `
+  SELECT encode(fingerprint, 'hex') AS fingerprint, status, location, body AS json,
+         ${EXPIRES_AT}, true AS replayed
+  FROM ${keyTable(dataSource)} WHERE (${KEY}) = (${key}) AND ${LIVE}`;
+
+// Written so that the planner cannot take the purge's index for it.
+const LIVE = '(expires_at <= statement_timestamp()) IS NOT TRUE';
+
+/** Inserts a row for a key that has none. It has expired already, so it is never an answer. */
+export const insertPlaceholder = (dataSource: DataSource, key: string): string => `
+  ${insertInto(dataSource)} VALUES (${key}, '', 0, '', '', '-infinity')
+  ON CONFLICT DO NOTHING RETURNING key`;
+
+export const expiryAfter = (seconds: string | number): string =>
+  `date_trunc('milliseconds', statement_timestamp()) + make_interval(secs => ${seconds})`;
+
+/** Saves the answers of claimed keys, over any expired ones, and returns `expiresAt`. */
+export const insertAnswers = (dataSource: DataSource, rows: string): string => `
+  ${insertInto(dataSource)} ${rows}
+  ON CONFLICT (${KEY}) DO UPDATE SET
+    fingerprint = excluded.fingerprint, status = excluded.status,
+    location = excluded.location, body = excluded.body,
+    expires_at = ${UNLESS_LIVE}
+  RETURNING ${EXPIRES_AT}`;
+
+// The primary key has the last word: over a live answer this is NULL, and all rolls back.
+const UNLESS_LIVE = 'CASE WHEN stored.expires_at <= clock_timestamp() THEN excluded.expires_at END';
 
 /** The live answer of each key, or `null`. */
 export async function readAnswers(
-  transaction: Transaction,
+  sql: Sql,
   keys: readonly ScopedKey[],
 ): Promise<(Answer | null)[]> {
   // LATERAL with a LIMIT is one index probe a key. A plain join may scan the tenant's whole range.
-  const rows = await transaction.probe<Answer | { status: null }>(
+  const rows = await sql.query<Answer | { status: null }>(
     `SELECT saved.* FROM unnest($1::uuid[], $2::text[], $3::text[]) WITH ORDINALITY
        AS wanted (tenant_id, operation, key, place)
      LEFT JOIN LATERAL (
-       SELECT encode(fingerprint, 'hex') AS fingerprint, status, location, body AS json,
-              ${EXPIRES_AT} AS "expiresAt", true AS replayed
-       FROM ${keyTable(transaction.dataSource)}
-       WHERE (tenant_id, operation, key) = (wanted.tenant_id, wanted.operation, wanted.key)
-         -- Written so that the planner cannot take the purge's index for it.
-         AND (expires_at <= statement_timestamp()) IS NOT TRUE
-       LIMIT 1
+       ${selectAnswer(sql.dataSource, 'wanted.tenant_id, wanted.operation, wanted.key')} LIMIT 1
      ) saved ON true ORDER BY place`,
-    [keys.map((k) => k.tenantId), keys.map((k) => k.operation.name), keys.map((k) => k.key)],
+    [keys.map((k) => k.tenantId), keys.map((k) => k.operation), keys.map((k) => k.key)],
   );
   return rows.map((row) => (row.status === null ? null : row));
 }
 
-/** Saves the answers of claimed keys, over any expired ones, and returns when they expire. */
-export async function saveAnswers(
-  transaction: Transaction,
-  scope: Omit<ScopedKey, 'key'>,
-  answers: Unsaved[],
-  retentionSeconds: number,
-): Promise<string> {
-  if (answers.length === 0) return '';
-  const [saved] = await transaction.query<{ expiresAt: string }>(
-    `INSERT INTO ${keyTable(transaction.dataSource)} AS stored
-       (tenant_id, operation, key, fingerprint, status, location, body, expires_at)
-     SELECT $1, $2, key, decode(fingerprint, 'hex'), status, location, "json",
-            date_trunc('milliseconds', statement_timestamp()) + make_interval(secs => $4)
-     FROM jsonb_to_recordset($3)
-       AS answer (key text, fingerprint text, status smallint, location text, "json" text)
-     ON CONFLICT (tenant_id, operation, key) DO UPDATE SET
-       fingerprint = excluded.fingerprint, status = excluded.status,
-       location = excluded.location, body = excluded.body,
-       -- The primary key has the last word: over a live answer this is NULL, and all rolls back.
-       expires_at = CASE WHEN stored.expires_at <= clock_timestamp() THEN excluded.expires_at END
-     RETURNING ${EXPIRES_AT} AS "expiresAt"`,
-    [scope.tenantId, scope.operation.name, JSON.stringify(answers), retentionSeconds],
-  );
-  if (!saved) throw new Error('No answer was saved');
-  return saved.expiresAt;
-}
-
 /** Reads the lock table. Trying the lock instead would make a real attempt find its key in use. */
-export async function isKeyHeld(transaction: Transaction, key: ScopedKey): Promise<boolean> {
-  const holders = await transaction.query(
+export async function isKeyHeld(sql: Sql, key: ScopedKey): Promise<boolean> {
+  const holders = await sql.query(
     `SELECT FROM pg_locks
      WHERE locktype = 'advisory' AND objsubid = 1 AND granted
        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())

@@ -39,9 +39,7 @@ export const idempotencyMigrations: (new () => MigrationInterface)[] = [
   IdempotencyKeys1798761600000,
 ];
 
-/** Throws unless this is PostgreSQL 15 or later, with the table. */
-export async function checkDatabase(dataSource: DataSource): Promise<void> {
-  checkVersion(dataSource);
+export async function checkKeyTable(dataSource: DataSource): Promise<void> {
   // By the catalogue, so that a lock on the table does not hold up the start.
   const found = await dataSource.query<unknown[]>(
     `SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = 'fingerprint'`,
@@ -52,9 +50,4 @@ export async function checkDatabase(dataSource: DataSource): Promise<void> {
     'The table idempotency_keys is missing. Add idempotencyMigrations to the migrations of the ' +
       'DataSource, and run them.',
   );
-}
-
-export function checkVersion({ options: { type }, driver: { version } }: DataSource): void {
-  if (type === 'postgres' && Number.parseInt(version ?? '') >= 15) return;
-  throw new Error(`order-once needs PostgreSQL 15 or later, not ${type} ${version ?? ''}`.trim());
 }

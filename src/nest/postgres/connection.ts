@@ -1,126 +1,113 @@
-import type pg from 'pg';
-import { after, endsBy, msUntil, within, type Deadline } from '../deadline.js';
+import type { Client, PoolClient, QueryConfig, QueryResult } from 'pg';
+import type { DataSource } from 'typeorm';
+import { after, endsBy, msUntil, type Deadline } from '../deadline.js';
 import { unavailable } from '../errors.js';
-import { cancel } from './cancel.js';
-import { outage } from './failures.js';
-import { PipeliningClient } from '../../database/session.js';
-import { sessionSettings, type Server, type SessionOptions } from './settings.js';
-import { isInterruptedWait } from './standby.js';
-import type { Parameter } from '../../database/train.js';
+import { backendKeyOf, cancel } from './cancel.js';
+import { classifyOwn, outage } from './failures.js';
 
-/** What is found out about a connection at its first use. */
-interface Traits {
-  since: number;
-  /** Behind a pooler, a prepared statement would be left behind on some server session. */
-  direct: boolean;
-  /** Such a one is not kept, since the next connection may lead to the primary. */
-  readOnly: boolean;
-  /** SQL for the start of each transaction, unless the settings hold for the whole session. */
-  localSettings: string[];
+/** Somewhere to send statements, all on one connection. */
+export interface Sql {
+  readonly dataSource: DataSource;
+  query<Row>(text: string, values?: (string | string[])[]): Promise<Row[]>;
 }
-
-const traitsOf = new WeakMap<pg.Client, Traits>();
 
 const CANCEL_MS = 1000;
 
-/** A connection on loan from the pool. It alone knows whether that is a pipelining one. */
-export class Session {
-  readonly pipelines: boolean;
-  /** Whether the connection has been lost. */
-  lost: boolean = false;
-  private returned = false;
-  private unconfirmed = false;
-  private traits: Traits | undefined;
-  private last: Promise<unknown> = Promise.resolve();
-  private readonly onError = (): void => void (this.lost = true);
-  private readonly onNotice = (notice: object): void =>
-    void (this.unconfirmed ||= isInterruptedWait(notice));
+/** What is found out about a connection at its first use, and kept for its next. */
+export interface Session {
+  since: number;
+  /** Whether it leads straight to PostgreSQL. Behind a pooler, nothing outlasts a transaction. */
+  direct: boolean;
+}
 
-  private constructor(
-    private readonly client: pg.PoolClient & pg.Client,
-    private readonly options: SessionOptions,
+export const sessions: WeakMap<PoolClient, Session> = new WeakMap();
+
+/** A connection on loan from the pool. */
+export class Connection implements Sql {
+  /** Whoever begins or ends a transaction says so here. */
+  inTransaction: boolean = false;
+  /** Whether it has been given back. Nothing more is sent then. */
+  returned: boolean = false;
+  private readOnly = false;
+  private lost = false;
+  private unconfirmed = false;
+  private lastSent: Promise<unknown> = Promise.resolve();
+  private lastStep: Promise<unknown> = this.lastSent;
+  private readonly onError = (): void => void (this.lost = true);
+  // A wait for the standby that is interrupted ends in a success, with this warning.
+  private readonly onNotice = ({ routine }: { routine?: string | undefined }): void =>
+    void (this.unconfirmed ||= routine === 'SyncRepWaitForLSN');
+
+  constructor(
+    readonly dataSource: DataSource,
+    readonly client: PoolClient & Client,
   ) {
-    this.pipelines = client instanceof PipeliningClient;
-    this.traits = traitsOf.get(client);
     client.on('error', this.onError).on('notice', this.onNotice);
   }
 
-  /** A connection that was set up before `notBefore` is closed, and another taken. */
-  static async borrow(
-    pool: pg.Pool,
-    options: SessionOptions,
-    notBefore: number,
-    deadline: Deadline,
-  ): Promise<Session> {
-    for (;;) {
-      const loan = pool.connect() as Promise<pg.PoolClient & pg.Client>;
-      const client = await within(deadline, loan).catch((error: unknown) => {
-        loan.then((late) => late.release()).catch(() => undefined);
-        throw outage(error);
-      });
-      if ((traitsOf.get(client)?.since ?? Infinity) > notBefore)
-        return new Session(client, options);
-      client.release(true);
-    }
+  get session(): Session {
+    return sessions.get(this.client) as Session;
   }
 
-  /** Readies a new connection. Gives the SQL that each of its transactions must begin with. */
-  async setUp(): Promise<string[]> {
-    if (this.traits) return this.traits.localSettings;
-    const { rows } = await this.send(
-      `SELECT pg_backend_pid() AS pid, current_setting('synchronous_commit') AS "synchronousCommit",
-              version() ~* 'visual c|msvc|mingw|windows' AS "onWindows",
-              current_setting('transaction_read_only') = 'on' AS "readOnly"`,
-    );
-    const { pid, readOnly, ...server } = rows[0] as Server & { pid: number; readOnly: boolean };
+  /** For a new connection. One that is read-only is not kept: the next may lead to the primary. */
+  async identify(): Promise<void> {
+    const [server] = await this.query<{ pid: number; readOnly: boolean }>(
+      `SELECT pg_backend_pid() AS pid, current_setting('transaction_read_only') = 'on' AS "readOnly"`,
+    ).catch((error: unknown) => Promise.reject(outage(error)));
+    this.readOnly = server?.readOnly === true;
     // A pooler makes up the process id that it announces at login. PostgreSQL gives its real one.
-    const direct = pid === (this.client as { processID?: number }).processID;
-    const scope = direct && this.options.dedicated ? 'SESSION' : 'LOCAL';
-    const settings = sessionSettings(this.options, scope, server);
-    if (scope === 'SESSION') await this.send(settings.join(';'));
-    const localSettings = scope === 'LOCAL' ? settings : [];
-    const traits: Traits = { since: performance.now(), direct, readOnly, localSettings };
-    traitsOf.set(this.client, (this.traits = traits));
-    return traits.localSettings;
+    const direct = server?.pid === backendKeyOf(this.client).processID;
+    sessions.set(this.client, { since: performance.now(), direct });
   }
 
-  /** Statements run in the order of these calls. Only a pipeline lets them travel together. */
-  send(text: string, values?: unknown[]): Promise<pg.QueryResult> {
-    return this.inOrder(() => this.client.query(text, values));
+  /** Sends at once. Unless the client is in pipeline mode, one must have ended before the next. */
+  send(statement: QueryConfig, explain: (error: unknown) => unknown): Promise<QueryResult> {
+    return (this.lastSent = new Promise<QueryResult>((resolve, reject) => {
+      if (this.returned) throw explain(new Error('Its transaction had ended'));
+      this.client.query(statement, (error, result) => {
+        if (error) reject(explain(error));
+        else if (this.unconfirmed) reject(unavailable('The standby has not confirmed the commit.'));
+        else resolve(result);
+      });
+    }));
   }
 
-  /** The same for a single statement of our own, which may fail with those that it travels with. */
-  sendOwn(text: string, values: Parameter[], prepare: boolean): Promise<pg.QueryResult> {
-    const { client } = this;
-    if (!(client instanceof PipeliningClient)) return this.send(text, values);
-    return this.inOrder(() => client.board(text, values, prepare && this.traits?.direct === true));
+  /** Runs `step` once those before it have ended. */
+  inOrder<T>(step: () => Promise<T>): Promise<T> {
+    return (this.lastStep = this.lastStep.then(step, step));
   }
 
-  private inOrder(query: () => Promise<pg.QueryResult>): Promise<pg.QueryResult> {
-    const next = async (): Promise<pg.QueryResult> => {
-      if (this.returned) throw hasEnded();
-      const result = await query();
-      if (this.unconfirmed) throw unavailable('The standby has not confirmed the commit.');
-      return result;
-    };
-    return (this.last = this.pipelines ? next() : this.last.then(next, next));
+  async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+    return (await this.inOrder(() => this.send({ text, values }, classifyOwn))).rows as Row[];
   }
 
-  /** For streams and cursors, which talk to the server by themselves. */
-  submit(submittable: pg.Submittable): pg.Submittable {
-    if (this.returned) throw hasEnded();
-    return this.client.query(submittable);
+  /** Two or more statements in one round trip. The first that fails skips the rest. */
+  queries(...texts: string[]): Promise<QueryResult[]> {
+    return this.send({ text: texts.join(';') }, classifyOwn) as Promise<never>;
   }
 
-  /** Whether a plan that was made while a table was empty still uses its index. */
-  get keepsToIndexes(): boolean {
-    return this.options.dedicated !== undefined;
+  /** Ends the transaction, once `lastStatement` has succeeded. */
+  async commit(lastStatement: string = 'SELECT'): Promise<QueryResult[]> {
+    const results = await this.queries(lastStatement, 'COMMIT');
+    this.inTransaction = false;
+    return results;
+  }
+
+  /** Gives `false` if the connection is lost, or may still be inside a transaction. */
+  async rollBack(deadline: Deadline): Promise<boolean> {
+    const ending = this.inOrder(async () => {
+      await (this.inTransaction
+        ? this.send({ text: 'ROLLBACK' }, classifyOwn)
+        : this.lastSent.catch(() => undefined));
+      return !this.lost;
+    });
+    return (await endsBy(deadline, ending)) && ending.catch(() => false);
   }
 
   release(): void {
     this.returned = true;
     this.client.off('error', this.onError).off('notice', this.onNotice);
-    this.client.release(this.traits?.readOnly);
+    this.client.release(this.readOnly);
   }
 
   /**
@@ -130,14 +117,12 @@ export class Session {
   async abandon(): Promise<void> {
     this.returned = true;
     const deadline = after(CANCEL_MS);
-    for (let ms = 0; !(await endsBy(after(ms), this.last)) && msUntil(deadline) > 0; ms = 100) {
+    let waitMs = 0;
+    while (!(await endsBy(after(waitMs), this.lastSent)) && msUntil(deadline) > 0) {
       await cancel(this.client, deadline);
+      waitMs = 100;
     }
     this.client.release(true);
     this.client.connection.stream.destroy();
   }
-}
-
-export function hasEnded(): Error {
-  return new Error('A statement was sent after its transaction had ended; await it in the handler');
 }

@@ -1,4 +1,3 @@
-import { QueryFailedError } from 'typeorm';
 import { IdempotencyError, unavailable } from '../errors.js';
 
 // By SQLSTATE: connection, read-only, transaction timeouts, resources, cancellation and shutdown, I/O.
@@ -10,11 +9,18 @@ const LOCK_TIMEOUT = '55P03';
 
 /** The code of an error from PostgreSQL, however it has been wrapped. */
 export function sqlState(error: unknown): string | undefined {
-  if (error instanceof QueryFailedError) return sqlState(error.driverError);
   if (error instanceof IdempotencyError) return sqlState(error.cause);
+  // TypeORM's QueryFailedError has copies of these.
   const { severity, code } = (error ?? {}) as { severity?: string; code?: string };
-  return error instanceof Error && severity ? code : undefined;
+  return severity ? code : undefined;
 }
+
+/** A serialization failure or a deadlock. The same transaction may well succeed the next time. */
+export const isConflict = (error: unknown): boolean =>
+  /^(40001|40P01)$/.test(sqlState(error) ?? '');
+
+/** A statement that was refused only because an earlier one of its transaction had failed. */
+export const isAborted = (error: unknown): boolean => sqlState(error) === '25P02';
 
 export function isUnavailable(error: unknown): boolean {
   return error instanceof IdempotencyError && error.code === 'UNAVAILABLE';

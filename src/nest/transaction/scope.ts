@@ -1,56 +1,69 @@
-// An ordinary handler: one call, a transaction to itself, and a TypeORM EntityManager.
+// Which transaction the running code belongs to, and how its queries find that.
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { DataSource, EntityManager } from 'typeorm';
-import type { Operation, Result } from '../../sets/operation.js';
-import { hasEnded } from '../postgres/connection.js';
-import type { Transaction } from '../../database/transaction.js';
+import type { DataSource, QueryRunner } from 'typeorm';
+import { logFailureOf } from '../log.js';
 
-export type Handler = (manager: EntityManager) => Promise<Result>;
-
-/** The transaction that the running code is in, and whether that code is the handler itself. */
-const current = new AsyncLocalStorage<
-  { transaction: Transaction; confined: boolean } | undefined
->();
-
-/** The operation whose command is the handler to call. */
-export function ordinary(name: string): Operation<Handler> {
-  return {
-    name,
-    alone: true,
-    handle: (transaction, attempts) =>
-      current.run({ transaction, confined: false }, () =>
-        Promise.all(attempts.map(({ command }) => command(transaction.manager))),
-      ),
-  };
+export interface Joinable {
+  readonly dataSource: DataSource;
+  /** Whether the code in its scope is still held to it. */
+  readonly binding: boolean;
+  join(runner: QueryRunner): QueryRunner;
+  afterCommit(callback: () => void): void;
+  /** Throws this message, and sees to it that the error cannot end the process. */
+  refuse(message: string): never;
 }
 
-/** Holds `work`, and all that it starts, to the transaction. Pipes run before it, and stay free. */
-export function confined<T>(work: () => T): T {
-  const store = current.getStore();
-  return store ? current.run({ ...store, confined: true }, work) : work();
+export interface Scope {
+  /** For the app's interceptors, it is set only once the handler has returned. */
+  transaction?: Joinable | undefined;
+  /** The calls of `manager.transaction()` that the code is inside, outermost first. */
+  nested?: { runner: QueryRunner }[];
 }
+
+export const scopes: AsyncLocalStorage<Scope | undefined> = new AsyncLocalStorage();
 
 /** Lets a handler run `work` beside its transaction, on purpose. No rollback undoes it. */
 export function outsideTransaction<T>(work: () => T): T {
-  return current.getStore() ? current.run(undefined, work) : work();
+  return scopes.getStore() ? scopes.run(undefined, work) : work();
 }
 
-/** Throws if a handler is about to use anything but its own `manager`. */
-export function checkConfinement(manager?: EntityManager): void {
-  const store = current.getStore();
-  if (!store?.confined) return;
-  if (store.transaction.manager === manager) {
-    if (store.transaction.isOpen) return;
-    throw hasEnded();
-  }
-  throw new Error(
-    'An idempotent handler went round its transaction. Use the EntityManager that it is given ' +
-      '(@CurrentTransaction() manager; manager.withRepository(repository) for an injected ' +
-      'repository), or wrap work that must not roll back in outsideTransaction().',
+/**
+ * Runs `callback` once the handler's transaction has committed, and never after a rollback or on a
+ * replay. Outside a protected handler it runs at once. The answer does not wait for it.
+ */
+export function afterCommit(callback: () => unknown): void {
+  const run = (): void => void logFailureOf('An afterCommit callback', callback);
+  const transaction = scopes.getStore()?.transaction;
+  if (transaction) transaction.afterCommit(run);
+  else run();
+}
+
+/** Throws if the running code is held to a transaction that would not cover what it is about to do. */
+export function refuseInTransaction(what: string): void {
+  const transaction = scopes.getStore()?.transaction;
+  if (!transaction?.binding) return;
+  transaction.refuse(
+    `${what} would commit by itself, and a retry would do it again. Use the handler's own ` +
+      'DataSource or its @CurrentTransaction(), or wrap it in outsideTransaction() if that is meant.',
   );
 }
 
-/** Such a query would commit by itself, whatever became of the key. */
-export function stopStrayQueries(dataSource: DataSource): void {
-  dataSource.subscribers.push({ beforeQuery: ({ manager }) => checkConfinement(manager) });
+/** Every repository, query builder and `query()` that has no runner asks its DataSource for one. */
+export function joinQueries(dataSource: DataSource): void {
+  const create = dataSource.createQueryRunner.bind(dataSource);
+  dataSource.createQueryRunner = (mode) => {
+    const transaction = scopes.getStore()?.transaction;
+    return transaction?.dataSource === dataSource ? transaction.join(create(mode)) : create(mode);
+  };
+}
+
+export function refuseWrites(other: DataSource): void {
+  const refuse = (): void => refuseInTransaction('A write through another DataSource');
+  other.subscribers.push({
+    beforeInsert: refuse,
+    beforeUpdate: refuse,
+    beforeRemove: refuse,
+    beforeSoftRemove: refuse,
+    beforeRecover: refuse,
+  });
 }

@@ -1,28 +1,18 @@
 import DataLoader from 'dataloader';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { keyName, type Answer, type Attempt, type ScopedKey } from '../attempt.js';
 import { after, endsBy, msUntil, within, type Deadline } from '../deadline.js';
 import { IdempotencyError, timedOut } from '../errors.js';
 import { readAnswers } from '../keys/key-store.js';
-import { Lines } from './lines.js';
-import {
-  keyName,
-  subjectName,
-  type Answer,
-  type Attempt,
-  type ScopedKey,
-} from '../../sets/operation.js';
-import type { Database } from '../../database/database.js';
+import type { Pool } from '../postgres/pool.js';
 import { confirmed } from '../postgres/standby.js';
-import { Queue } from '../../sets/queue.js';
-import { runTransaction } from '../../sets/run-set.js';
+import { Lines } from './lines.js';
 
 export interface Limits {
-  retentionSeconds: number;
   /** How long an attempt waits for an earlier one with its key. */
   waitMs: number;
   /** Keys that one tenant may have waiting or running on this instance. */
   maxPending: number;
-  onTransaction?: (attempts: number) => void;
 }
 
 // An attempt that has waited this long looks for a saved answer by itself, so that stalled writers
@@ -30,54 +20,28 @@ export interface Limits {
 const LOOK_AFTER_MS = 250;
 const MAX_PAUSE_MS = 100;
 
-/** Settles attempts. All waiting happens here, in memory, with no connection held. */
-export class Idempotency {
+/** The attempts on this instance. They wait here, in memory, with no connection held. */
+export class Attempts {
   private readonly keys = new Lines<Answer>();
-  private readonly subjects = new Lines<Answer>();
   private readonly pending = new Map<string, number>();
-  private readonly queue: Queue;
-  private readonly savedAnswers: DataLoader<ScopedKey, Answer | null>;
+  private reading: Promise<unknown> = Promise.resolve();
+  /** One read at a time serves all who look, so that they take one connection between them. */
+  private readonly savedAnswers = new DataLoader((keys: readonly ScopedKey[]) => this.read(keys), {
+    cache: false,
+    batchScheduleFn: (send) => void this.reading.then(() => setImmediate(send)),
+  });
 
   constructor(
-    database: Database,
+    private readonly pool: Pool,
     private readonly limits: Limits,
-  ) {
-    this.queue = new Queue(database, (attempts) => {
-      limits.onTransaction?.(attempts.length);
-      const deadline = Math.max(...attempts.map((attempt) => attempt.deadline));
-      return database.transaction((t) => runTransaction(t, attempts, limits.retentionSeconds), {
-        deadline,
-        readsFirst: true,
-      });
-    });
-
-    // One read at a time serves all who look, so that they take one connection between them.
-    let reading: Promise<unknown> = Promise.resolve();
-    const read = (keys: readonly ScopedKey[]): Promise<(Answer | null)[]> => {
-      const answers = database.inSpareTurn('replays', () =>
-        database.autocommit((t) =>
-          confirmed(
-            t,
-            () => readAnswers(t, keys),
-            (all) => all.some(Boolean),
-          ),
-        ),
-      );
-      reading = answers.catch(() => undefined);
-      return answers;
-    };
-    this.savedAnswers = new DataLoader(read, {
-      cache: false,
-      batchScheduleFn: (send) => void reading.then(() => setImmediate(send)),
-    });
-  }
+  ) {}
 
   /** Runs an attempt unless its key has an answer already. Resolves only after the commit. */
   async settle(attempt: Attempt): Promise<Answer> {
     const giveUpAt = after(this.limits.waitMs);
     const answer = await this.keys.join(keyName(attempt), async (sameKey) => {
       const earlier = sameKey && (await this.waitFor(sameKey, attempt, giveUpAt));
-      return earlier ? { ...earlier, replayed: true } : this.admit(attempt, giveUpAt);
+      return earlier ? { ...earlier, replayed: true } : this.run(attempt, giveUpAt);
     });
     if (answer.fingerprint === attempt.fingerprint) return answer;
     const original = { status: answer.status, location: answer.location };
@@ -100,7 +64,7 @@ export class Idempotency {
   }
 
   /** Only the first in a key's line counts as pending, so that its retries crowd out nothing. */
-  private async admit(attempt: Attempt, giveUpAt: Deadline): Promise<Answer> {
+  private async run(attempt: Attempt, giveUpAt: Deadline): Promise<Answer> {
     const { tenantId } = attempt;
     const count = this.pending.get(tenantId) ?? 0;
     if (count >= this.limits.maxPending) {
@@ -108,29 +72,18 @@ export class Idempotency {
     }
     this.pending.set(tenantId, count + 1);
     try {
-      // Advisory locks do not keep the attempts of one transaction apart, so they take turns here.
-      return await this.subjects.join(subjectName(attempt), async (sameSubject) => {
-        const turn = sameSubject?.then(() => undefined);
-        return (turn && (await this.waitFor(turn, attempt))) ?? this.run(attempt, giveUpAt);
+      return await keepTrying(attempt, async () => {
+        const answer = await this.waitFor(attempt.transact(), attempt);
+        if (answer !== 'key in use') return answer;
+        if (msUntil(giveUpAt) === 0) throw keyInUse();
+        return undefined;
       });
     } finally {
+      attempt.withdrawn = true;
       const left = (this.pending.get(tenantId) ?? 0) - 1;
       if (left > 0) this.pending.set(tenantId, left);
       else this.pending.delete(tenantId);
     }
-  }
-
-  /** Asks for one transaction after another, for as long as other instances are in the way. */
-  private async run(attempt: Attempt, giveUpAt: Deadline): Promise<Answer> {
-    for (let pauseMs = 5; msUntil(attempt.deadline) > 0; pauseMs *= 2) {
-      const ticket = this.queue.add(attempt);
-      const outcome = await this.waitFor(ticket.outcome, attempt).finally(() => ticket.withdraw());
-      if (typeof outcome !== 'string') return outcome;
-      // A subject that is in use is no fault of this key, so that wait lasts until the deadline.
-      if (outcome === 'key in use' && msUntil(giveUpAt) === 0) throw keyInUse();
-      await sleep(Math.min(pauseMs, MAX_PAUSE_MS, Math.ceil(msUntil(attempt.deadline))));
-    }
-    throw timedOut();
   }
 
   /** What `step` gives or, if that is slow to come and the key has one, the saved answer. */
@@ -139,18 +92,40 @@ export class Idempotency {
     attempt: Attempt,
     giveUpAt: Deadline = Infinity,
   ): Promise<T | Answer> {
-    const { deadline } = attempt;
-    if (await endsBy(Math.min(after(LOOK_AFTER_MS), giveUpAt, deadline), step)) return step;
+    if (await endsBy(Math.min(after(LOOK_AFTER_MS), giveUpAt, attempt.deadline), step)) return step;
 
     if (!attempt.claimed) {
-      const looking = Promise.race([step.then(() => null), this.savedAnswers.load(attempt)]);
-      const saved = await within(deadline, looking);
-      if (saved && !attempt.claimed) return saved;
+      // A failed look must not end an attempt whose handler has begun meanwhile.
+      const saved = this.savedAnswers.load(attempt).catch(() => null);
+      const found = await within(attempt, Promise.race([step.then(() => null), saved]));
+      if (found && !attempt.claimed) return found;
     }
 
-    if (await endsBy(Math.min(giveUpAt, deadline), step)) return step;
-    throw giveUpAt < deadline ? keyInUse() : timedOut();
+    if (giveUpAt < attempt.deadline && !(await endsBy(giveUpAt, step))) throw keyInUse();
+    return within(attempt, step);
   }
+
+  private read(keys: readonly ScopedKey[]): Promise<(Answer | null)[]> {
+    const hasAny = (answers: unknown[]): boolean => answers.some(Boolean);
+    const answers = this.pool.withSpare('replays', () =>
+      this.pool.transaction((sql) => confirmed(sql, () => readAnswers(sql, keys), hasAny)),
+    );
+    this.reading = answers.catch(() => undefined);
+    return answers;
+  }
+}
+
+/** Calls `tryOnce` until it gives something, with growing pauses while another instance is in the way. */
+export async function keepTrying<T>(
+  attempt: Attempt,
+  tryOnce: () => Promise<T | undefined>,
+): Promise<T> {
+  for (let pauseMs = 5; msUntil(attempt.deadline) > 0 && !attempt.withdrawn; pauseMs *= 2) {
+    const outcome = await tryOnce();
+    if (outcome !== undefined) return outcome;
+    await sleep(Math.min(pauseMs, MAX_PAUSE_MS, Math.ceil(msUntil(attempt.deadline))));
+  }
+  throw timedOut();
 }
 
 function keyInUse(): IdempotencyError {

@@ -8,7 +8,10 @@ interface Wish {
   spare?: number;
 }
 
-type Waiter = Wish & { start: (giveBack: GiveBack) => void };
+interface Waiter {
+  wish: Wish;
+  start: (giveBack: GiveBack) => void;
+}
 
 /**
  * Shares out something scarce, such as connections or memory. A holder, such as a tenant, takes more
@@ -34,16 +37,16 @@ export class Shares {
     return this.free <= 0 && this.waiting.size > 0;
   }
 
-  /** Gives the way to give it back, or `undefined` if its turn has not come by `giveUpAt`. */
+  /** Gives the way to give it back, or `undefined` if nothing has come free by `giveUpAt`. */
   async take(holder: string, wish: Wish, giveUpAt?: Deadline): Promise<GiveBack | undefined> {
     if (!this.waiting.has(holder) && this.mayTake(holder, wish)) return this.lend(holder, wish);
 
     const waiters = this.waiting.get(holder) ?? new Set();
     this.waiting.set(holder, waiters);
-    const waiter = { ...wish } as Waiter;
-    const turn = new Promise<GiveBack>((start) => waiters.add(Object.assign(waiter, { start })));
-    if (giveUpAt !== undefined) await endsBy(giveUpAt, turn);
-    if (giveUpAt === undefined || !waiters.delete(waiter)) return turn;
+    let waiter!: Waiter;
+    const loan = new Promise<GiveBack>((start) => waiters.add((waiter = { wish, start })));
+    if (giveUpAt !== undefined) await endsBy(giveUpAt, loan);
+    if (giveUpAt === undefined || !waiters.delete(waiter)) return loan;
     if (waiters.size === 0) this.waiting.delete(holder);
     return undefined;
   }
@@ -74,9 +77,9 @@ export class Shares {
     for (const [holder, waiters] of this.waiting) {
       if (this.free < 0) return;
       const next = waiters.values().next().value as Waiter;
-      if (!this.mayTake(holder, next)) continue;
+      if (!this.mayTake(holder, next.wish)) continue;
       waiters.delete(next);
-      next.start(this.lend(holder, next));
+      next.start(this.lend(holder, next.wish));
       this.waiting.delete(holder);
       if (waiters.size > 0) this.waiting.set(holder, waiters);
     }

@@ -1,0 +1,55 @@
+import type { Deadline } from './deadline.js';
+
+export interface ScopedKey {
+  /** A UUID. */
+  tenantId: string;
+  /** Stored with every key, so it never changes. */
+  operation: string;
+  key: string;
+}
+
+/** One try at an operation under a key: a request or a message. */
+export interface Attempt extends ScopedKey {
+  fingerprint: string;
+  /** When it ends with no answer. `transact` may put that off for a handler that has begun. */
+  deadline: Deadline;
+  /** Whether it has held its key. An answer that is saved from then on may be its own. */
+  claimed?: true;
+  /** Whether its caller has stopped waiting. It must not begin to run then. */
+  withdrawn?: true;
+  /** Claims the key, runs the operation and saves its answer, in one transaction. */
+  transact(): Promise<Answer | 'key in use'>;
+}
+
+/** A handler's success. */
+export interface Result {
+  status: number;
+  location: string;
+  body: unknown;
+}
+
+/** A result that has been saved under its key and committed. */
+export interface Answer extends Omit<Result, 'body'> {
+  /** The result's body as JSON, or empty if it had none. */
+  json: string;
+  fingerprint: string;
+  expiresAt: string;
+  /** Whether an earlier attempt saved it. */
+  replayed: boolean;
+}
+
+export const jsonOf = ({ body }: Result): string => JSON.stringify(body) ?? '';
+
+export const bodyOf = ({ json }: Answer): unknown => (json ? JSON.parse(json) : undefined);
+
+// Instances of different releases lock the same names, so these never change.
+
+export const scopeName = ({ tenantId, operation }: ScopedKey): string => `${tenantId}/${operation}`;
+
+export const keyName = (scoped: ScopedKey): string => `${scopeName(scoped)}/key/${scoped.key}`;
+
+/** A slash would let the names above mean two things. */
+export function checkOperationName(name: string): string {
+  if (typeof name === 'string' && /^[\w.:-]{1,100}$/.test(name)) return name;
+  throw new TypeError("An operation's name is 1 to 100 letters, digits and _ . : -");
+}

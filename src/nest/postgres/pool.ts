@@ -1,0 +1,138 @@
+import type { Client, Pool as PgPool, PoolClient } from 'pg';
+import type { DataSource } from 'typeorm';
+import { after, msUntil, within, type Deadline, type TimeLimit } from '../deadline.js';
+import { timedOut } from '../errors.js';
+import { Shares } from '../waiting/shares.js';
+import { Connection, sessions, type Sql } from './connection.js';
+import { isOutage, isStale, outage } from './failures.js';
+import { applySettings, settingsFor, type ServerSettings } from './settings.js';
+
+export interface PoolOptions {
+  /** The limit of work that is given no other. */
+  timeoutMs: number;
+  /** For each transaction, beside those that the guarantee needs. */
+  settings?: ServerSettings;
+  onOutage?: ((cause: unknown) => void) | undefined;
+}
+
+const pgPoolOf = ({ driver }: DataSource): PgPool => (driver as never as { master: PgPool }).master;
+
+/** A DataSource's connections, shared out fairly. Whatever happens, their work ends at its deadline. */
+export class Pool {
+  readonly pg: PgPool;
+  private readonly shares: Shares;
+  /** When a connection was last found to be of no more use. Those as old are no better. */
+  private staleAt = -Infinity;
+
+  private constructor(
+    readonly dataSource: DataSource,
+    readonly options: PoolOptions,
+    readonly settings: ServerSettings,
+  ) {
+    this.pg = pgPoolOf(dataSource);
+    // Two are not shared out. One is the spare, and one is left to work that takes no share, such as
+    // authentication and readiness. A tenant that is alone leaves one more, for the next to come.
+    this.shares = new Shares(Math.max(1, this.pg.options.max - 2), 1);
+    // A new connection has no listener between its login and its loan. A server that ends it in the
+    // same packet would end the process. Its first statement fails instead.
+    this.pg.on('connect', (client) => client.on('error', () => undefined));
+  }
+
+  /** Throws for a server or a driver that cannot keep the guarantee. */
+  static async of(dataSource: DataSource, options: PoolOptions): Promise<Pool> {
+    const [{ type }, { version = '' }] = [dataSource.options, dataSource.driver];
+    if (type !== 'postgres' || !(Number.parseInt(version) >= 15)) {
+      throw new Error(`order-once needs PostgreSQL 15 or later, not ${type} ${version}`.trim());
+    }
+    const client = await pgPoolOf(dataSource).connect();
+    client.release();
+    if (!('connection' in client)) {
+      throw new Error(
+        'order-once cannot stop a statement or confirm a commit through pg-native. Uninstall ' +
+          "pg-native, or give the DataSource `driver: { ...pg, native: null }`, with pg imported from 'pg'.",
+      );
+    }
+    const windows = `SELECT WHERE version() ~* 'visual c|msvc|mingw|windows'`;
+    const onWindows = (await dataSource.query<unknown[]>(windows)).length > 0;
+    return new Pool(dataSource, options, { ...settingsFor(onWindows), ...options.settings });
+  }
+
+  /** Whether work is waiting because every shared connection is taken. */
+  get saturated(): boolean {
+    return this.shares.exhausted;
+  }
+
+  /** Runs `task`, which uses one connection at a time, within the fair share of its holder. */
+  async withShare<T>(holder: string, task: () => Promise<T>, spare: number = 0): Promise<T> {
+    const giveBack = await this.shares.take(holder, { amount: 1, spare });
+    try {
+      return await task();
+    } finally {
+      giveBack?.();
+    }
+  }
+
+  /** The same for reads that must get through while all the writers are stalled. */
+  withSpare<T>(holder: string, task: () => Promise<T>): Promise<T> {
+    return this.withShare(`spare/${holder}`, task, 1);
+  }
+
+  /**
+   * Lends a connection, and rolls back if `work` throws or is not done in time. It ends only once the
+   * connection is free or closed, which can be a second later: a share must last as long.
+   */
+  async use<T>(limit: TimeLimit, work: (connection: Connection) => Promise<T>): Promise<T> {
+    if (msUntil(limit.deadline) === 0) throw timedOut();
+    let connection: Connection | undefined;
+    const run = async (): Promise<T> => {
+      connection = await this.borrow(limit);
+      if (!connection.session) await connection.identify();
+      return work(connection);
+    };
+    try {
+      // Neither a silent server nor a handler that never returns keeps to a limit by itself.
+      const result = await within(limit, run());
+      connection?.release();
+      return result;
+    } catch (error) {
+      if (!connection) throw outage(error);
+      if (!isOutage(error) && (await connection.rollBack(limit.deadline))) {
+        connection.release();
+        throw error;
+      }
+      if (isStale(error)) this.staleAt = performance.now();
+      this.options.onOutage?.(error);
+      await connection.abandon();
+      throw outage(error);
+    }
+  }
+
+  /** For the module's own reads and deletions, whatever isolation level the app's have. */
+  transaction<T>(work: (sql: Sql) => Promise<T>, deadline?: Deadline): Promise<T> {
+    const { timeoutMs } = this.options;
+    return this.use({ deadline: deadline ?? after(timeoutMs) }, async (connection) => {
+      connection.inTransaction = true;
+      const begin = 'START TRANSACTION ISOLATION LEVEL READ COMMITTED';
+      await connection.queries(begin, `SELECT ${this.localSettings(`'${timeoutMs}'`)}`);
+      const result = await work(connection);
+      await connection.commit();
+      return result;
+    });
+  }
+
+  /** An SQL expression for the start of a transaction. `timeoutMs` is one too. */
+  localSettings(timeoutMs: string): string {
+    return applySettings('LOCAL', timeoutMs, this.settings);
+  }
+
+  private async borrow(limit: TimeLimit): Promise<Connection> {
+    for (;;) {
+      const client = (await this.pg.connect()) as PoolClient & Client;
+      const stale = (sessions.get(client)?.since ?? Infinity) <= this.staleAt;
+      const late = msUntil(limit.deadline) === 0;
+      if (!stale && !late) return new Connection(this.dataSource, client);
+      client.release(stale);
+      if (late) throw timedOut();
+    }
+  }
+}

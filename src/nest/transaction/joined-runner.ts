@@ -1,0 +1,95 @@
+import type { Submittable } from 'pg';
+import type { EntityManager, QueryRunner } from 'typeorm';
+import { MUST_NOT_END } from './ends-transaction.js';
+import type { Savepoints } from './savepoints.js';
+import { scopes } from './scope.js';
+
+/** What a runner needs of the transaction that it joins. */
+export interface RunnerHost {
+  readonly isolation: string;
+  readonly savepoints: Savepoints;
+  query(owners: object[], statement: string | Submittable, values?: unknown[]): unknown;
+  /** Runs `work` when no statement is under way. */
+  step<T>(work: () => Promise<T>): Promise<T>;
+  /** Keeps the commit waiting until what it gives is called. */
+  hold(): () => void;
+  /** Rules out a commit, and gives the error that says why. */
+  doom(message: string): Error;
+}
+
+const LEVELS = ['READ UNCOMMITTED', 'READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'];
+
+// PostgreSQL runs READ UNCOMMITTED as READ COMMITTED.
+const strictness = (level: string): number => Math.max(1, LEVELS.indexOf(level.toUpperCase()));
+
+/**
+ * Makes one of TypeORM's own runners send its statements through `host`, and turns its transactions
+ * into savepoints. With `giveBack` it is a loan, and otherwise the handler's own.
+ */
+export function attach(runner: QueryRunner, host: RunnerHost, giveBack?: () => void): QueryRunner {
+  const { savepoints } = host;
+  // Calls of `manager.transaction()` share their runner, so only the scope tells them apart.
+  const owners = (): object[] => [
+    runner,
+    ...(scopes.getStore()?.nested?.filter((call) => call.runner === runner) ?? []),
+  ];
+  const connection = Promise.resolve({
+    query: (statement: string, values?: unknown[]) => host.query(owners(), statement, values),
+  });
+  const inOwnName = (work: (owner: object) => Promise<void>): Promise<void> => {
+    const owner = owners().at(-1) as object;
+    return host.step(async () => {
+      await work(owner);
+      // Code that asks this before it rolls back must hear that its own transaction is over.
+      if (giveBack) Object.assign(runner, { isTransactionActive: savepoints.has(runner) });
+    });
+  };
+
+  const joined: Partial<QueryRunner> = {
+    isTransactionActive: true,
+    connect: () => connection,
+
+    async release() {
+      if (!giveBack || runner.isReleased) return;
+      Object.assign(runner, { isReleased: true });
+      giveBack();
+    },
+
+    async startTransaction(level) {
+      if (level && strictness(level) > strictness(host.isolation)) {
+        throw host.doom(
+          `A handler asked for ${level} inside a transaction that is ${host.isolation.toUpperCase()}. ` +
+            "Make that level the default of the DataSource's connections.",
+        );
+      }
+      return inOwnName((owner) => savepoints.begin(owner));
+    },
+
+    commitTransaction: () =>
+      inOwnName(async (owner) => {
+        // `await using` commits a runner that has begun nothing, because it seems active.
+        if (savepoints.has(owner)) await savepoints.commit(owner);
+        else if (!giveBack) throw host.doom(MUST_NOT_END);
+      }),
+
+    rollbackTransaction: () =>
+      inOwnName(async (owner) => {
+        if (!savepoints.has(owner)) host.doom(MUST_NOT_END);
+        else if (!(await savepoints.rollBack(owner))) {
+          host.doom(
+            "A nested transaction's rollback undid writes that were not its own. Write only through " +
+              'its own manager while it is open, and run such transactions one after another.',
+          );
+        }
+      }),
+  };
+
+  const { manager } = runner;
+  const transaction = manager.transaction.bind(manager) as (...args: unknown[]) => Promise<unknown>;
+  manager.transaction = ((...args: unknown[]) => {
+    const scope = scopes.getStore();
+    const nested = [...(scope?.nested ?? []), { runner }];
+    return scopes.run({ ...scope, nested }, () => transaction(...args)).finally(host.hold());
+  }) as EntityManager['transaction'];
+  return Object.assign(runner, joined);
+}
