@@ -215,6 +215,19 @@ test('a database with no connection to spare gives 503', async () => {
   await expectRecovery(shop, api);
 });
 
+test('a role that may not emit logical messages gets replays and refusals where there is no standby', async () => {
+  const api = stack
+    .shop()
+    .at(await stack.serve({ DATABASE_URL: await stack.roleWithoutMessages() }));
+  const body = { ...ORDER, externalId: 'e' };
+  const answers = [
+    await api.create('k', body),
+    await api.create('k', body),
+    await api.create('other', { ...body, note: 'other' }),
+  ];
+  expect(answers.map(outcome)).toEqual(['201', '201', '409 EXTERNAL_ID_CONFLICT']);
+});
+
 describe('on SIGTERM', () => {
   test('readiness fails, requests in flight finish, and the process exits 0', async () => {
     const [shop, service] = [stack.shop(), await stack.serve()];

@@ -6,7 +6,7 @@ import { PrivatePostgres } from '../dist/src/database/private/private-postgres.j
 import { answer, startHttpServer } from './support/http-server.js';
 import { cleanUp, cliJson, eventually, scratchFolder, serve } from './support/processes.js';
 import { startProxy } from './support/proxy.js';
-import { caller, order, outcome, times } from './support/stack.js';
+import { caller, order, outcome, REVOKE_MESSAGES, times } from './support/stack.js';
 
 const POOL_SIZE = 6;
 let [primary, standby]: PrivatePostgres[] = [];
@@ -173,6 +173,15 @@ test('an instance that has connected to the standby reports nothing from it, and
     saved.text,
     '201',
   ]);
+});
+
+test('a role that could not wait for the standby is refused at the start, with the right that it lacks', async () => {
+  await sql(`${REVOKE_MESSAGES};
+    CREATE ROLE quiet LOGIN PASSWORD 'x' IN ROLE pg_read_all_data, pg_write_all_data`);
+  const { href } = Object.assign(new URL(primary.url), { username: 'quiet', password: 'x' });
+  await expect(instance(href)).rejects.toThrow(
+    /GRANT EXECUTE ON FUNCTION pg_logical_emit_message\(.*\) TO quiet/,
+  );
 });
 
 test('every order that was answered is there after a failover', async () => {

@@ -2,8 +2,9 @@
 import { Catch, HttpException, Injectable } from '@nestjs/common';
 import type { ArgumentsHost, CallHandler, ExecutionContext } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
-import { catchError, map, of, retry, timeout } from 'rxjs';
+import { catchError, lastValueFrom, map, of, retry, timeout } from 'rxjs';
 import { DataSource } from 'typeorm';
+import { Invoice } from './invoice.js';
 
 /** It borrows the service's API keys, so that one suite can issue and revoke them for both. */
 @Injectable()
@@ -59,3 +60,55 @@ export class OverLimitFilter {
     host.switchToHttp().getResponse().status(402).send({ code: 'OVER_LIMIT', why: error.message });
   }
 }
+
+const memory: Record<string, string[]> = {};
+
+/** What has happened in this process for a tenant, for the tests to read. */
+export const heard = (tenant: string) => (memory[tenant] ??= []);
+
+/** Answers with the row whose id the handler gave, and writes a row of its own. */
+@Injectable()
+export class Reload {
+  constructor(private readonly dataSource: DataSource) {}
+
+  async intercept(context: ExecutionContext, next: CallHandler) {
+    const { user, query } = context.switchToHttp().getRequest();
+    const id = await lastValueFrom(next.handle());
+    const invoices = this.dataSource.getRepository(Invoice);
+    await invoices.insert({ tenant: user.accountId, amount: 1, note: 'second' });
+    if (query.hang) await new Promise(() => undefined);
+    return of(await invoices.findOneBy({ id }));
+  }
+}
+
+/** Keeps a row for each refusal. */
+@Injectable()
+export class LogFailure {
+  constructor(private readonly dataSource: DataSource) {}
+
+  intercept(context: ExecutionContext, next: CallHandler) {
+    const tenant = context.switchToHttp().getRequest().user.accountId;
+    const log = async (error: unknown) => {
+      if (error instanceof HttpException && error.getStatus() < 500) {
+        await this.dataSource.manager.insert(Invoice, { tenant, amount: 1, note: 'failure' });
+      }
+      throw error;
+    };
+    return next.handle().pipe(catchError(log));
+  }
+}
+
+/** Carries what was inserted to the end of its transaction, and queries on both sides of the commit. */
+export const OUTBOX = {
+  afterTransactionStart: ({ queryRunner }) => void (queryRunner.data.began = 'began'),
+  afterInsert: ({ queryRunner, entity }) => void (queryRunner.data.tenant = entity.tenant),
+  async beforeTransactionCommit({ manager, queryRunner: { data } }) {
+    await manager.query('SELECT 1');
+    heard(data.tenant).push(data.began, 'committing');
+  },
+  async afterTransactionCommit({ manager, queryRunner: { data } }) {
+    heard(data.tenant).push(`committed ${await manager.countBy(Invoice, { tenant: data.tenant })}`);
+  },
+  afterTransactionRollback: ({ queryRunner }) =>
+    void heard(queryRunner.data.tenant).push('rolled back'),
+};

@@ -5,7 +5,6 @@ import { InjectRepository } from '@nestjs/typeorm';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CurrentKey, CurrentTransaction, IdempotencyService, Idempotent } from 'order-once-nest';
 import { outsideTransaction } from 'order-once-nest';
-import { defer } from 'rxjs';
 import { DataSource, EntityManager, Repository } from 'typeorm';
 import { AuthGuard, FORGIVE, IMPATIENT, OverLimit, OverLimitFilter } from './enhancers.js';
 import { QueryingPipe, RETRY } from './enhancers.js';
@@ -70,9 +69,6 @@ export class HazardsController {
       'query side by side': () => Promise.all([1, 2, 3].map(() => manager.count(Invoice))),
       'write after returning': () =>
         [0, 1, 2, 50].forEach((ms) => leave(() => manager.insert(Invoice, row()), ms)),
-      'use a repository': () => this.invoices.save(row()),
-      'use the DataSource': () => this.dataSource.transaction((own) => own.insert(Invoice, row())),
-      'use a repository in an Observable': () => defer(() => this.invoices.insert(row())),
       'run another operation': () =>
         this.idempotency.run({ tenant, operation: 'inner', key }, (own) =>
           own.insert(Invoice, row()),

@@ -1,36 +1,41 @@
 // Somebody else's Nest app, with the packed module. It takes the service's names for its settings.
 import { ClassSerializerInterceptor, Module, ValidationPipe } from '@nestjs/common';
 import { APP_INTERCEPTOR, NestFactory, Reflector } from '@nestjs/core';
+import { EventEmitterModule } from '@nestjs/event-emitter';
 import { TypeOrmModule } from '@nestjs/typeorm';
-import { idempotencyMigrations, IdempotencyModule, pipelining } from 'order-once-nest';
+import { idempotencyMigrations, IdempotencyModule } from 'order-once-nest';
+import pg from 'pg';
 import { DataSource } from 'typeorm';
-import { Envelope } from './enhancers.js';
+import { Envelope, OUTBOX } from './enhancers.js';
 import { HazardsController } from './hazards.controller.js';
 import { Invoice } from './invoice.js';
 import { InvoicesController } from './invoices.controller.js';
+import { JoiningController } from './joining.controller.js';
+import { Ledger } from './ledger.service.js';
+import { loadLibraries } from './libraries.js';
 
 const { env } = process;
 const number = (name: string) => (env[name] ? Number(env[name]) : undefined);
 
-/** Queries before the commit and after it, as an outbox does. */
-const OUTBOX = {
-  beforeTransactionCommit: ({ manager }) => manager.query('SELECT 1'),
-  afterTransactionCommit: ({ manager }) => manager.query('SELECT 1'),
+const database = {
+  type: 'postgres' as const,
+  url: env.DATABASE_URL,
+  schema: 'billing',
+  entities: [Invoice],
+  installExtensions: false,
+  driver: env.WITHOUT_NATIVE ? { ...pg, native: null } : undefined,
 };
 
 @Module({
   imports: [
     TypeOrmModule.forRoot({
-      type: 'postgres',
-      url: env.DATABASE_URL,
-      schema: 'billing',
-      entities: [Invoice],
+      ...database,
       migrations: [...idempotencyMigrations],
       migrationsRun: !env.UNMIGRATED,
-      installExtensions: false,
-      extra: env.PIPELINING ? pipelining : {},
     }),
+    TypeOrmModule.forRoot({ ...database, name: 'other', poolSize: 1 }),
     TypeOrmModule.forFeature([Invoice]),
+    EventEmitterModule.forRoot(),
     IdempotencyModule.forRootAsync({
       useFactory: () => ({
         tenant: (request) => request.user.accountId,
@@ -41,8 +46,8 @@ const OUTBOX = {
       }),
     }),
   ],
-  controllers: [InvoicesController, HazardsController],
-  providers: [{ provide: APP_INTERCEPTOR, useClass: Envelope }],
+  controllers: [InvoicesController, HazardsController, JoiningController],
+  providers: [Ledger, { provide: APP_INTERCEPTOR, useClass: Envelope }],
 })
 class AppModule {}
 
@@ -50,13 +55,16 @@ async function main() {
   const Adapter = (await import(`@nestjs/platform-${env.ADAPTER!.toLowerCase()}`))[
     `${env.ADAPTER}Adapter`
   ];
-  const app = await NestFactory.create(AppModule, new Adapter(), { logger: ['error'] });
+  const libraries = env.LIBRARIES ? await loadLibraries() : undefined;
+  const root = { module: AppModule, imports: libraries?.imports };
+  const app = await NestFactory.create(root, new Adapter(), { logger: ['error'] });
+  libraries?.attach(app);
   app.useGlobalPipes(
     new ValidationPipe({ whitelist: true, forbidNonWhitelisted: true, transform: true }),
   );
   app.useGlobalInterceptors(new ClassSerializerInterceptor(app.get(Reflector)));
   if (env.OUTBOX) app.get(DataSource).subscribers.push(OUTBOX);
-  await app.listen(0, '127.0.0.1');
+  await app.listen(env.PORT ?? 0, '127.0.0.1');
   console.log(JSON.stringify({ url: await app.getUrl() }));
 }
 

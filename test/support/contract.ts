@@ -8,7 +8,9 @@ export interface Instances {
   usual: Service;
   /** It lets none wait. */
   impatient: Service;
-  another: () => Promise<Service>;
+  /** One more, until the end of the test, or of the file. */
+  another: (settings?: object) => Promise<Service>;
+  lasting: (settings: object) => Promise<Service>;
   second: () => Promise<Service>;
 }
 

@@ -1,5 +1,6 @@
 // The packed module in test/nest-app: the contract, and then handlers that misbehave.
 import { contractSuite, type Instances } from './contract.js';
+import { joiningSuite } from './joining-suite.js';
 import { eventually, launch, serve } from './processes.js';
 import { createDatabase, outcome, times, useStack, type Shop } from './stack.js';
 
@@ -9,15 +10,18 @@ export function moduleSuite(build: () => string, settings: object) {
       ALTER DATABASE ${stack.database.name} SET synchronous_commit = off;
       CREATE SCHEMA billing;
       CREATE TABLE billing.invoices (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), tenant text NOT NULL,
-        amount integer NOT NULL, note text NOT NULL DEFAULT '', margin text NOT NULL DEFAULT 'HIDDEN')`),
+        amount integer NOT NULL, note text NOT NULL DEFAULT '', margin text NOT NULL DEFAULT 'HIDDEN');
+      CREATE FUNCTION billing.book(text) RETURNS void LANGUAGE sql
+        AS 'INSERT INTO billing.invoices (tenant, amount) VALUES ($1, 1)'`),
   );
   let main: string;
   const another = (more = {}) => stack.serve(more, [main]);
-  const instances = { another, second: another } as Instances;
+  const lasting = (more: object) => serve(stack.env(more), [main]);
+  const instances = { another, lasting, second: another } as Instances;
   beforeAll(async () => {
     main = build();
-    instances.usual = await serve(stack.env(), [main]);
-    instances.impatient = await serve(stack.env({ IDEMPOTENCY_WAIT_MS: 0, OUTBOX: 1 }), [main]);
+    instances.usual = await lasting({});
+    instances.impatient = await lasting({ IDEMPOTENCY_WAIT_MS: 0, OUTBOX: 1 });
   }, 300_000);
 
   const STALL = 'LOCK TABLE billing.invoices IN SHARE MODE';
@@ -43,6 +47,8 @@ export function moduleSuite(build: () => string, settings: object) {
       effects: async (shop) => (await notes(shop)).length,
       stored: async (shop) => ({ records: (await notes(shop)).length, keys: await keys() }),
     }));
+
+  describe('joining', () => joiningSuite(stack, instances, 'LIBRARIES' in settings));
 
   test("what the app's serializer hides is neither replayed nor stored", async () => {
     const { api, shop } = begin();
@@ -129,9 +135,6 @@ export function moduleSuite(build: () => string, settings: object) {
     ['commit in SQL', '500', 'must not end its transaction'],
     ['leave a nested transaction open', '500', 'nested transaction was open'],
     ['answer with a file', '500', 'JSON, text or nothing'],
-    ['use a repository', '500', '@CurrentTransaction()'],
-    ['use the DataSource', '500', '@CurrentTransaction()'],
-    ['use a repository in an Observable', '500', '@CurrentTransaction()'],
     ['run another operation', '500', '@CurrentTransaction()'],
   ])(
     'a handler that writes and then does "%s" gets %s, and harms no neighbour',
@@ -185,7 +188,7 @@ export function moduleSuite(build: () => string, settings: object) {
       return data.length === count && data;
     });
 
-  test('what a handler leaves behind cannot write', async () => {
+  test("a handler's own manager cannot write once it has returned", async () => {
     const { shop, api, act } = begin();
     expect(outcome(await act('write after returning'))).toBe('201');
     expect(await lateErrors(api, 4)).toEqual(times(4, () => expect.stringContaining('had ended')));
@@ -239,6 +242,13 @@ export function moduleSuite(build: () => string, settings: object) {
     const answers = await Promise.all(times(10, () => api.get('/hazards/settings')));
     const names = answers.flatMap(({ body }) => body.data.map(({ name }) => name));
     expect(names.filter((name) => /timeout|commit|tcp|plan|enable/.test(name))).toEqual([]);
+  });
+
+  test('a role that may not emit logical messages gets its replays where there is no standby', async () => {
+    const url = await stack.roleWithoutMessages();
+    const { act } = begin(await another({ DATABASE_URL: url, UNMIGRATED: 1 }));
+    const [first, replay] = [await act(), await act()];
+    expect([outcome(replay), replay.text]).toEqual(['201', first.text]);
   });
 
   test('IdempotencyService gives a consumer the same guarantee', async () => {

@@ -10,6 +10,10 @@ export const order = (fields: object = {}) => ({ ...ORDER, ...fields });
 export const times = <T>(count: number, make: (n: number) => T) =>
   Array.from({ length: count }, (_, n) => make(n));
 
+export const REVOKE_MESSAGES = `DO $$ BEGIN EXECUTE (
+  SELECT string_agg(format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', oid::regprocedure), ';')
+  FROM pg_proc WHERE proname = 'pg_logical_emit_message'); END $$`;
+
 export const urlOf = (serverUrl: string, database: string) => serverUrl.replace(/\w+$/, database);
 
 /** Calls the service at `url` as the holder of `bearer`. Requests are sent at once. */
@@ -129,6 +133,14 @@ export function useStack(settings = {}, prepare?: () => Promise<unknown>) {
       };
       holds.add(release);
       return release;
+    },
+
+    /** The direct URL of a role that may use every table, and not `pg_logical_emit_message`. */
+    async roleWithoutMessages() {
+      const username = `${stack.database.name}_quiet`;
+      await stack.sql(`${REVOKE_MESSAGES};
+        CREATE ROLE ${username} LOGIN PASSWORD 'x' IN ROLE pg_read_all_data, pg_write_all_data`);
+      return Object.assign(new URL(stack.database.directUrl), { username, password: 'x' }).href;
     },
 
     async waiters() {

@@ -1,15 +1,18 @@
 import getPort from 'get-port';
 import { cpSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { moduleSuite } from '../support/module-suite.js';
 import { buildApp, packModule, run } from '../support/packed-app.js';
-import { eventually, launch, scratchFolder, cleanUp } from '../support/processes.js';
+import { eventually, launch, scratchFolder, serve, cleanUp } from '../support/processes.js';
 import { caller, createDatabase, outcome } from '../support/stack.js';
 
 const nest = (version: string, adapter: string) => [
   `@nestjs/common@${version}`,
   `@nestjs/core@${version}`,
   adapter,
+  '@nestjs/event-emitter@12.0.3',
   'pg@8.23.1',
+  '@types/pg@8.23.1',
   'rxjs@7.8.2',
   'reflect-metadata@0.2.2',
   'class-transformer@0.5.1',
@@ -27,6 +30,13 @@ const eleven = (adapter: string) => [
   'typeorm@0.3.31',
 ];
 
+const LIBRARIES = [
+  'typeorm-transactional@0.5.0',
+  'nestjs-cls@6.3.0',
+  '@nestjs-cls/transactional@3.3.0',
+  '@nestjs-cls/transactional-adapter-typeorm@1.4.1',
+];
+
 // The lower ends of the module's peer ranges.
 describe.each([
   [
@@ -36,16 +46,16 @@ describe.each([
     { ADAPTER: 'Express' },
   ],
   [
-    'Nest 12 on Fastify, pipelining',
+    'Nest 12 on Fastify',
     'module',
     twelve('@nestjs/platform-fastify@12.6.3'),
-    { ADAPTER: 'Fastify', PIPELINING: 1 },
+    { ADAPTER: 'Fastify' },
   ],
   [
-    'Nest 11 on Express, pipelining',
+    'Nest 11 on Express',
     'commonjs',
-    eleven('@nestjs/platform-express@11.2.16'),
-    { ADAPTER: 'Express', PIPELINING: 1 },
+    [...eleven('@nestjs/platform-express@11.2.16'), ...LIBRARIES],
+    { ADAPTER: 'Express', LIBRARIES: 1 },
   ],
   [
     'Nest 11 on Fastify',
@@ -58,6 +68,23 @@ describe.each([
 });
 
 afterAll(cleanUp);
+
+test.each([
+  ['1', twelve('@nestjs/platform-express@12.8.0')],
+  ['0.3', eleven('@nestjs/platform-express@11.2.16')],
+])(
+  'on TypeORM %s, pg-native is refused at the start, and the cure that is named works',
+  async (_, packages) => {
+    const main = buildApp('module', [...packages, 'pg-native@3.9.1']);
+    run(dirname(dirname(main)), 'npm', 'rebuild', 'libpq');
+    const { directUrl } = await createDatabase('template0');
+    run('.', 'psql', directUrl, '-c', 'CREATE SCHEMA billing');
+    const env = { ADAPTER: 'Express', DATABASE_URL: directUrl };
+    await expect(serve(env, [main])).rejects.toThrow('driver: { ...pg, native: null }');
+    expect((await serve({ ...env, WITHOUT_NATIVE: 1 }, [main])).url).toMatch(/^http/);
+  },
+  300_000,
+);
 
 test('the example app installs, migrates an empty database, and makes one invoice', async () => {
   const folder = scratchFolder();
