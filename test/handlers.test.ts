@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { launch, serve, type Service } from './support/processes.js';
+import { cliJson, launch, serve, type Service } from './support/processes.js';
 import { outcome, times, useStack } from './support/stack.js';
 
 const stack = useStack({}, () => stack.sql('CREATE TABLE probes (key text)'));
@@ -85,6 +85,26 @@ test("class-validator's own decorators work on an input class, beside @Field", a
     { pointer: '/code', message: expect.stringContaining('3 characters') },
   ]);
   expect(await send({ title: '', act: ' go ' })).toEqual({ title: '', act: 'go' });
+});
+
+test('a field that is only declared is stored, and erased if it is declared personal', async () => {
+  const NODE_OPTIONS = '--import ./extra-fields.js';
+  const shop = stack.shop();
+  const api = shop.at(await stack.serve({ NODE_OPTIONS }));
+  const extra = { colour: 'red', giftFor: 'Test Buyer' };
+  const { body } = await api.create('k', {
+    currency: 'GBP',
+    lines: [{ sku: 'A', quantity: 1, unitPrice: 1, ...extra }],
+    adjustments: [{ type: 'fee', amount: 1, ...extra }],
+    ...extra,
+  });
+  const read = async () => {
+    const order = (await api.get(`/orders/${body.id}`)).body;
+    return [order, ...order.lines, ...order.adjustments].map((each) => [each.colour, each.giftFor]);
+  };
+  expect(await read()).toEqual(times(3, () => ['red', 'Test Buyer']));
+  await cliJson(['redact', shop.name, '--order', body.id], stack.env({ NODE_OPTIONS }));
+  expect(await read()).toEqual(times(3, () => ['red', undefined]));
 });
 
 test('AppModule boots in a testing module, twice in one process, and takes orders', async () => {

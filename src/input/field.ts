@@ -1,12 +1,15 @@
-import { applyDecorators } from '@nestjs/common';
+// The service's validator is its own: a `Rule` normalises a value, checks it and describes it for
+// OpenAPI. class-validator only runs its own decorators, on a class that has any.
 import { ApiProperty, type ApiPropertyOptions } from '@nestjs/swagger';
-import { getMetadataStorage, IsDefined, ValidateBy } from 'class-validator';
+import { getMetadataStorage } from 'class-validator';
 import type { FieldError } from '../problems/problem.js';
 
 export type InputClass<T extends object = object> = new () => T;
 
 export interface FieldOptions {
   required?: boolean;
+  /** Personal data is expected here, so `redact` erases it, with all that it contains. */
+  personal?: boolean;
   description?: string;
   example?: string;
 }
@@ -26,6 +29,19 @@ export interface Rule {
   fault: (value: unknown) => string | undefined;
   /** Sends `""`, `[]` and `{}` on to the rule. Otherwise they mean the same as no value. */
   keepsBlank?: boolean;
+  /** For an object, or a list of them, the class that declares their fields. */
+  holds?: { type: InputClass; many: boolean };
+}
+
+export interface Declaration extends FieldOptions {
+  name: string;
+  rule: Rule;
+}
+
+export interface Fields {
+  byName: ReadonlyMap<string, Declaration>;
+  all: Declaration[];
+  usesClassValidator: boolean;
 }
 
 /** Passed through as it is, for another decorator or a later step to check. */
@@ -36,52 +52,37 @@ export const unchecked: Rule = {
   keepsBlank: true,
 };
 
-/** One of class-validator's decorators on a class. `rule` is set if `@Field` put it there. */
-export interface Constraint {
-  field: string;
-  kind: string;
-  rule: Rule | undefined;
-}
+const declared = new Map<object, Declaration[]>();
+const known = new Map<object, Fields>();
 
-export function constraintsOf(type: object): Constraint[] {
-  return getMetadataStorage()
-    .getTargetValidationMetadatas(type as () => void, '', false, false)
-    .map(({ propertyName: field, type: kind, name, constraints }) => {
-      return { field, kind, rule: name === 'rule' ? (constraints[0] as Rule) : undefined };
-    });
+/** Declares a field once: for normalising, checking, storing, erasing and OpenAPI. */
+export function Field(rule: Rule, options: FieldOptions = {}): PropertyDecorator {
+  const { required = false, personal: _, ...documented } = options;
+  return (target, name) => {
+    const others = declared.get(target.constructor) ?? [];
+    declared.set(target.constructor, [...others, { name: String(name), rule, ...options }]);
+    ApiProperty({ ...rule.schema, required, ...documented } as ApiPropertyOptions)(target, name);
+  };
 }
-
-const rulesByClass = new Map<object, Map<string, Rule>>();
 
 /** The fields of an input class: all that have `@Field` or a decorator of class-validator's. */
-export function rulesOf(type: object): ReadonlyMap<string, Rule> {
-  const known = rulesByClass.get(type);
-  if (known) return known;
-  const rules = new Map<string, Rule>();
-  for (const { field, rule } of constraintsOf(type)) {
-    rules.set(field, rule ?? rules.get(field) ?? unchecked);
-  }
-  rulesByClass.set(type, rules);
-  return rules;
+export function fieldsOf(type: object): Fields {
+  const found = known.get(type);
+  if (found) return found;
+  const decorated = getMetadataStorage()
+    .getTargetValidationMetadatas(type as () => void, '', false, false)
+    .map(({ propertyName: name }): Declaration => ({ name, rule: unchecked }));
+  const byName = new Map([...decorated, ...declaredOn(type)].map((each) => [each.name, each]));
+  const fields = { byName, all: [...byName.values()], usesClassValidator: decorated.length > 0 };
+  known.set(type, fields);
+  return fields;
+}
+
+function declaredOn(type: object | null): Declaration[] {
+  if (!type) return [];
+  return [...declaredOn(Object.getPrototypeOf(type) as object), ...(declared.get(type) ?? [])];
 }
 
 /** Whether a name is that of a field, rather than one that a caller has made up. */
 export const isFieldName = (name: string): boolean =>
-  [...rulesByClass.values()].some((rules) => rules.has(name));
-
-/** States a field once, for normalisation, for class-validator and for OpenAPI. */
-export function Field(rule: Rule, options: FieldOptions = {}): PropertyDecorator {
-  const { required = false, ...documented } = options;
-  return applyDecorators(
-    ...(required ? [IsDefined({ message: 'is required, and must not be empty' })] : []),
-    ValidateBy({
-      name: 'rule',
-      constraints: [rule],
-      validator: {
-        validate: (value) => value === undefined || rule.fault(value) === undefined,
-        defaultMessage: (failed) => rule.fault(failed?.value) ?? '',
-      },
-    }),
-    ApiProperty({ ...rule.schema, required, ...documented } as ApiPropertyOptions),
-  );
-}
+  [...known.values()].some(({ byName }) => byName.has(name));

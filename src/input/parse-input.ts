@@ -1,7 +1,9 @@
+import { validateSync } from 'class-validator';
 import { MAX_FIELD_ERRORS, pointerTo, Problem } from '../problems/problem.js';
-import { rulesOf, type InputClass, type Place, type Rule } from './field.js';
+import { fieldsOf, type InputClass, type Place, type Rule } from './field.js';
 import { isObject } from './is-object.js';
-import { validate } from './validate.js';
+
+const REQUIRED = 'is required, and must not be empty';
 
 /** Normalises and validates parsed JSON, or throws VALIDATION_FAILED with the fields at fault. */
 export function parseInput<T extends object>(type: InputClass<T>, json: unknown): T {
@@ -15,6 +17,7 @@ export function parseInput<T extends object>(type: InputClass<T>, json: unknown)
 export function object(type: InputClass): Rule {
   return {
     schema: { type },
+    holds: { type, many: false },
     normalise: (value, place) => (isObject(value) ? read(type, value, place, true) : value),
     fault: (value) => (value instanceof type ? undefined : 'must be an object'),
   };
@@ -25,6 +28,7 @@ export function list(type: InputClass, max: number): Rule {
   const fits = (value: unknown): value is unknown[] => Array.isArray(value) && value.length <= max;
   return {
     schema: { type: [type], maxItems: max },
+    holds: { type, many: true },
     normalise: (value, { pointer, errors }) =>
       fits(value)
         ? value.map((item, at) => read(type, item, { pointer: `${pointer}/${at}`, errors }, false))
@@ -43,11 +47,11 @@ function read<T extends object>(
     errors.push({ pointer, message: 'must be an object' });
     return undefined;
   }
-  const rules = rulesOf(type);
+  const { byName, all, usesClassValidator } = fieldsOf(type);
   const input = new type() as Record<string, unknown>;
   for (const name of Object.keys(json)) {
     if (errors.length >= MAX_FIELD_ERRORS) return undefined;
-    const [rule, sent] = [rules.get(name), json[name]];
+    const [rule, sent] = [byName.get(name)?.rule, json[name]];
     if (!rule) {
       errors.push({ pointer: pointerTo(pointer, name), message: 'is not a known field' });
     } else if (sent !== null && (rule.keepsBlank || !isBlank(sent))) {
@@ -57,7 +61,12 @@ function read<T extends object>(
   }
   if (optional && Object.keys(input).length === 0) return undefined;
 
-  for (const { property, constraints } of validate(input)) {
+  for (const { name, rule, required } of all) {
+    const value = input[name];
+    const message = value === undefined ? required && REQUIRED : rule.fault(value);
+    if (message) errors.push({ pointer: `${pointer}/${name}`, message });
+  }
+  for (const { property, constraints } of usesClassValidator ? validateSync(input) : []) {
     errors.push({
       pointer: `${pointer}/${property}`,
       message: Object.values(constraints ?? {}).join(', '),

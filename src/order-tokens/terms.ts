@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { rulesOf } from '../input/field.js';
+import { fieldsOf } from '../input/field.js';
 import { fingerprintOf } from '../nest/extension.js';
 import { contentOf } from '../orders/order-content.js';
 import { AddressInput, type OrderInput } from '../orders/order.input.js';
@@ -11,7 +11,7 @@ export interface Terms {
   digest: string;
 }
 
-const ADDRESS_FIELDS = [...rulesOf(AddressInput).keys()];
+const ADDRESS_FIELDS = [...fieldsOf(AddressInput).byName.keys()];
 
 /** Beside `note`, the fields that a shopper may add where the shop has left them out. */
 const SHOPPER_FIELDS = [

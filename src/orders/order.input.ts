@@ -21,6 +21,7 @@ import { MINOR_UNITS } from './currency.js';
 export const AMOUNT_DIGITS = 15;
 
 const required = { required: true };
+const personal = { personal: true };
 // Pricing holds an amount to the decimals of its currency.
 const amount = { whole: AMOUNT_DIGITS, least: 'zero' } as const;
 const currency = code(
@@ -58,10 +59,10 @@ export class LineInput implements Line {
   @Field(decimal({ ...amount, defaultsToZero: true })) discount?: string;
   @Field(perCent, RATE) taxRate?: string;
   @Field(decimal(amount)) tax?: string;
-  @Field(metadata(10)) metadata?: Metadata;
+  @Field(metadata(10), personal) metadata?: Metadata;
 }
 
-class AdjustmentInput implements Adjustment {
+export class AdjustmentInput implements Adjustment {
   @Field(oneOf(['shipping', 'fee', 'discount', 'rounding']), required) type!: Adjustment['type'];
   @Field(decimal({ ...amount, least: 'any' }), required) amount!: string;
   @Field(text()) label?: string;
@@ -102,16 +103,16 @@ export class OrderInput implements OrderContent {
   @Field(identifier(128)) poNumber?: string;
   @Field(identifier(255)) paymentReference?: string;
   @Field(calendarDate) requestedDeliveryDate?: string;
-  @Field(text(2000)) note?: string;
-  @Field(object(CustomerInput)) customer?: CustomerInput;
-  @Field(object(AddressInput)) shippingAddress?: AddressInput;
-  @Field(object(AddressInput)) billingAddress?: AddressInput;
+  @Field(text(2000), personal) note?: string;
+  @Field(object(CustomerInput), personal) customer?: CustomerInput;
+  @Field(object(AddressInput), personal) shippingAddress?: AddressInput;
+  @Field(object(AddressInput), personal) billingAddress?: AddressInput;
   @Field(list(LineInput, 2000), required) lines!: LineInput[];
   @Field(list(AdjustmentInput, 50)) adjustments?: AdjustmentInput[];
   @Field(decimal(amount), { description: 'By default the sum over lines and adjustments.' })
   tax?: string;
   @Field(flag) pricesIncludeTax?: boolean;
-  @Field(metadata(50)) metadata?: Metadata;
+  @Field(metadata(50), personal) metadata?: Metadata;
 
   @Field(decimal(amount), { description: 'Checked against the computed total, and not stored.' })
   expectedTotal?: string;

@@ -37,33 +37,21 @@ export function priceOrder(
 
   const noDiscount = ZERO.toFixed(decimals);
   let subtotal = ZERO;
-  const lines = order.lines.map(
-    (
-      { externalId, sku, name, quantity, unit, unitPrice, discount, taxRate, tax, metadata },
-      at,
-    ) => {
-      if (!sku && !name) refuse(`/lines/${at}/sku`, 'is required where there is no name');
-      const value = Big(quantity).times(unitPrice).round(decimals, Big.roundHalfUp);
-      const off = discount && amount(discount, `/lines/${at}/discount`);
-      if (off && off.gt(value)) refuse(`/lines/${at}/discount`, "must be at most the line's value");
-      const total = off ? value.minus(off) : value;
-      subtotal = subtotal.plus(total);
-      // Field by field: spreading a line took as long as its arithmetic.
-      return {
-        externalId,
-        sku,
-        name,
-        quantity,
-        unit,
-        unitPrice,
-        taxRate,
-        tax: tax && taxOf(tax, `/lines/${at}/tax`),
-        metadata,
-        discount: off ? off.toFixed(decimals) : noDiscount,
-        total: total.toFixed(decimals),
-      };
-    },
-  );
+  const lines = order.lines.map((line, at) => {
+    const { sku, name, quantity, unitPrice, discount, tax } = line;
+    if (!sku && !name) refuse(`/lines/${at}/sku`, 'is required where there is no name');
+    const value = Big(quantity).times(unitPrice).round(decimals, Big.roundHalfUp);
+    const off = discount && amount(discount, `/lines/${at}/discount`);
+    if (off && off.gt(value)) refuse(`/lines/${at}/discount`, "must be at most the line's value");
+    const total = off ? value.minus(off) : value;
+    subtotal = subtotal.plus(total);
+    // Spreading a line takes as long as its arithmetic.
+    return Object.assign({}, line, {
+      tax: tax && taxOf(tax, `/lines/${at}/tax`),
+      discount: off ? off.toFixed(decimals) : noDiscount,
+      total: total.toFixed(decimals),
+    });
+  });
 
   let total = subtotal;
   const adjustments = order.adjustments?.map((adjustment, at) => {

@@ -1,17 +1,17 @@
 import type { Transaction } from '../database/transaction.js';
 import { OrderRow } from './order.entity.js';
+import { LineInput, OrderInput } from './order.input.js';
 import { orderNotFound } from './receipt.js';
 import { AcknowledgementRow, OrderVersionRow } from './version.entity.js';
+import { eachWithoutPersonal, withoutPersonal } from './without-personal.js';
 
 const ERASED = {
-  details: (): string =>
-    `details - '{customer,shippingAddress,billingAddress,note,metadata}'::text[]`,
-  lines: (): string => `(SELECT jsonb_agg(line - 'metadata' ORDER BY place)
-                         FROM jsonb_array_elements(lines) WITH ORDINALITY AS each_line (line, place))`,
+  details: (): string => withoutPersonal(OrderInput, 'details'),
+  lines: (): string => eachWithoutPersonal(LineInput, 'lines'),
 };
 
 /**
- * Erases every field in which personal data is expected. Events and deliveries read the order from
+ * Erases every field that is declared personal, and the reasons. Events and deliveries read the order from
  * these rows and receipts hold none, so that is everywhere. What recognises a retry stays.
  */
 export async function redactOrder(
