@@ -19,12 +19,16 @@ export interface Attempt extends ScopedKey {
   withdrawn?: true;
   /** Claims the key, runs the operation and saves its answer, in one transaction. */
   transact(): Promise<Answer | 'key in use'>;
+  /** Makes a saved answer ready to be compared and given, if it is not stored that way. */
+  open?(saved: Answer): Answer;
 }
 
 /** A handler's success. */
 export interface Result {
   status: number;
   location: string;
+  /** Empty, or `null` in an answer, where the HTTP adapter is to choose. */
+  contentType?: string | null | undefined;
   body: unknown;
 }
 
@@ -44,11 +48,12 @@ export const bodyOf = ({ json }: Answer): unknown => (json ? JSON.parse(json) : 
 
 // Instances of different releases lock the same names, so these never change.
 
-export const scopeName = ({ tenantId, operation }: ScopedKey): string => `${tenantId}/${operation}`;
+export const scopeName = ({ tenantId, operation }: ScopedKey): string =>
+  // A path's slashes would let a name mean two things.
+  `${tenantId}/${operation.replaceAll('/', '\n')}`;
 
 export const keyName = (scoped: ScopedKey): string => `${scopeName(scoped)}/key/${scoped.key}`;
 
-/** A slash would let the names above mean two things. */
 export function checkOperationName(name: string): string {
   if (typeof name === 'string' && /^[\w.:-]{1,100}$/.test(name)) return name;
   throw new TypeError("An operation's name is 1 to 100 letters, digits and _ . : -");

@@ -40,7 +40,7 @@ export interface Extension {
   maxPending: number;
   /** Gives nothing for an operation whose route is an ordinary handler. */
   makerOf(operation: string): AttemptMaker | undefined;
-  onAnswer(request: AnyRequest, operation: string, key: string, answer: Answer): void;
+  onAnswer(request: AnyRequest, operation: string, key: string | undefined, answer: Answer): void;
   /** Called on the schedule, in place of the module's own purge. */
   purge(mayGoOn: () => boolean): Promise<void>;
 }

@@ -1,8 +1,12 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Answer, Attempt } from './attempt.js';
+import { randomUUID } from 'node:crypto';
+import { keyName, type Answer, type Attempt } from './attempt.js';
 import { after } from './deadline.js';
-import { fingerprintOf } from './keys/fingerprint.js';
-import { tenantIdOf } from './keys/tenant-id.js';
+import { emit, outcomeOf, type IdempotencyEvent } from './events.js';
+import type { Upload } from './keys/digests.js';
+import { fingerprintOf, fingerprintOfInput } from './keys/fingerprint.js';
+import { checkKey } from './keys/key.js';
+import { tenantIdOf, type Tenant } from './keys/tenant-id.js';
 import { log } from './log.js';
 import { CONFIGURATION, type Configuration } from './options.js';
 import { isUnavailable, sqlState } from './postgres/failures.js';
@@ -11,13 +15,27 @@ import { runTransaction, type Handler } from './run-transaction.js';
 import { Statements } from './transaction/statements.js';
 import { Attempts } from './waiting/attempts.js';
 
-export interface Call {
-  tenant: unknown;
-  operation: string;
-  key: string;
-  /** What must be the same in a retry. */
-  input: unknown;
+/** What must be the same in a retry. */
+export interface Input {
+  value: unknown;
+  uploads: Upload[];
+  /** What the answers that have no `contentType` were fingerprinted by, if that was less. */
+  formerValue?: unknown;
 }
+
+export interface Call {
+  operation: string;
+  /** With none the handler gets its transaction, and nothing is saved. `null` is refused. */
+  key: string | null | undefined;
+  tenant: () => unknown;
+  /** Gives nothing if nothing is to be compared. */
+  input: () => Input | Promise<Input | undefined>;
+  timeoutMs?: number | undefined;
+  retentionSeconds?: number | undefined;
+}
+
+/** The requests that have no key share connections as one tenant. */
+const NOBODY = '00000000-0000-5000-8000-000000000000';
 
 /** Gives each call of a handler, from a route or from `run()`, a transaction of its own. */
 @Injectable()
@@ -29,30 +47,77 @@ export class Handlers {
     private readonly attempts: Attempts,
     @Inject(CONFIGURATION) private readonly options: Configuration,
   ) {
-    this.statements = new Statements(pool);
+    this.statements = new Statements(pool, options.encryption);
   }
 
-  async run({ tenant, operation, key, input }: Call, handler: Handler): Promise<Answer> {
-    const attempt: Attempt = {
-      tenantId: tenantIdOf(tenant),
-      operation,
-      key,
-      fingerprint: fingerprintOf(input).fingerprint,
-      deadline: after(this.options.timeoutMs),
-      transact: () => runTransaction(this.pool, this.statements, attempt, handler, this.options),
-    };
+  async run(handler: Handler, call: Call): Promise<Answer> {
+    const [{ operation }, startedAt] = [call, performance.now()];
+    let [key, tenant, attempt]: [string?, Tenant?, Attempt?] = [];
+    let outcome: IdempotencyEvent['outcome'] = 'failed';
     try {
-      return await this.attempts.settle(attempt);
+      if (call.key !== undefined) {
+        key = checkKey(call.key);
+        tenant = (await call.tenant()) as Tenant;
+      }
+      attempt = await this.attemptAt(handler, call, key, tenant);
+      const answer = await this.attempts.settle(attempt);
+      outcome = answer.replayed ? 'replayed' : 'completed';
+      return answer;
     } catch (error) {
-      if (isUnavailable(error)) logUnavailable(attempt, error as Error);
+      outcome = outcomeOf(error);
+      if (isUnavailable(error)) logUnavailable(operation, attempt?.claimed, error as Error);
       throw error;
+    } finally {
+      const durationMs = performance.now() - startedAt;
+      emit(this.options, { outcome, operation, tenant, key, durationMs });
     }
+  }
+
+  private async attemptAt(
+    handler: Handler,
+    call: Call,
+    key: string | undefined,
+    tenant: unknown,
+  ): Promise<Attempt> {
+    const { options } = this;
+    const { operation } = call;
+    const timeoutMs = Number(call.timeoutMs ?? options.timeoutMs);
+    const retentionSeconds = call.retentionSeconds ?? options.retentionSeconds;
+    const scoped = key
+      ? { tenantId: tenantIdOf(tenant), operation, key }
+      : { tenantId: NOBODY, operation, key: randomUUID() };
+    const input = key ? await call.input() : undefined;
+    const fingerprint = await fingerprintOfInput(
+      input?.value,
+      input?.uploads ?? [],
+      keyName(scoped),
+    );
+    const terms = { timeoutMs, retentionSeconds, saves: key !== undefined };
+
+    const attempt: Attempt = {
+      ...scoped,
+      fingerprint,
+      deadline: after(timeoutMs),
+      transact: () => runTransaction(this.pool, this.statements, attempt, handler, terms),
+      open(saved) {
+        const answer = options.encryption.open(saved, scoped);
+        return isSameInput(answer, fingerprint, input) ? { ...answer, fingerprint } : answer;
+      },
+    };
+    return attempt;
   }
 }
 
+/** An answer from before the table had `content_type` has a plain SHA-256 that leaves files out. */
+function isSameInput(answer: Answer, fingerprint: string, input: Input | undefined): boolean {
+  if (!input || answer.fingerprint === fingerprint) return true;
+  if (answer.contentType !== null) return false;
+  return answer.fingerprint === fingerprintOf(input.formerValue ?? input.value).fingerprint;
+}
+
 /** Nest logs no HttpException, so nobody would hear of a 503. */
-function logUnavailable({ operation, claimed }: Attempt, error: Error): void {
-  const when = claimed ? 'after its handler had begun' : 'and its handler did not run';
+function logUnavailable(operation: string, began: boolean | undefined, error: Error): void {
+  const when = began ? 'after its handler had begun' : 'and its handler did not run';
   const code = sqlState(error);
   log.error(`${operation} got 503 ${when}. ${error.message}${code ? ` (SQLSTATE ${code})` : ''}`);
 }

@@ -1,14 +1,15 @@
-import { Global, Module } from '@nestjs/common';
+import { Global, Inject, Module } from '@nestjs/common';
 import type { BeforeApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { DataSource } from 'typeorm';
 import { Handlers } from './handlers.js';
 import { AnswerInterceptor } from './http/answer.interceptor.js';
-import { putPairLast } from './http/routes.js';
+import { surroundGlobals } from './http/failure-watch.js';
+import { prepareRoutes } from './http/routes.js';
 import { IdempotencyService } from './idempotency.service.js';
 import { checkKeyTable } from './keys/key-table.js';
 import { CONFIGURATION, ConfigurableModuleClass, configure } from './options.js';
-import { MODULE_OPTIONS_TOKEN, type Configuration } from './options.js';
+import { DATA_SOURCE, MODULE_OPTIONS_TOKEN, type Configuration } from './options.js';
 import { Pool } from './postgres/pool.js';
 import { checkRightToWait } from './postgres/standby.js';
 import { PurgeService } from './purge.service.js';
@@ -20,7 +21,7 @@ import { Attempts } from './waiting/attempts.js';
 @Module({
   providers: [
     { provide: CONFIGURATION, inject: [MODULE_OPTIONS_TOKEN], useFactory: configure },
-    { provide: Pool, inject: [DataSource, CONFIGURATION], useFactory: openPool },
+    { provide: Pool, inject: [DATA_SOURCE, CONFIGURATION], useFactory: openPool },
     {
       provide: Attempts,
       inject: [Pool, CONFIGURATION],
@@ -42,11 +43,11 @@ export class IdempotencyModule
     private readonly modules: ModulesContainer,
     config: ApplicationConfig,
     host: HttpAdapterHost,
+    @Inject(CONFIGURATION) options: Configuration,
   ) {
     super();
-    // Nest adds APP_INTERCEPTOR providers only once every module is made, so this comes first.
-    config.addGlobalInterceptor(new AnswerInterceptor(host));
-    putPairLast(modules);
+    surroundGlobals(config, new AnswerInterceptor(host));
+    prepareRoutes(modules, options);
   }
 
   onModuleInit(): void {
@@ -62,7 +63,8 @@ export class IdempotencyModule
 }
 
 async function openPool(dataSource: DataSource, options: Configuration): Promise<Pool> {
-  const pool = options.extension?.pool ?? (await Pool.of(dataSource, options));
+  const pool =
+    options.extension?.pool ?? (await Pool.of(dataSource, { timeoutMs: options.timeoutMs }));
   await checkKeyTable(dataSource);
   await checkRightToWait(dataSource);
   joinQueries(dataSource);

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import { bodyOf, checkOperationName } from './attempt.js';
+import { bodyOf, checkOperationName, type Answer } from './attempt.js';
 import { after, within } from './deadline.js';
 import { Handlers } from './handlers.js';
 import { checkKey } from './keys/key.js';
@@ -50,24 +50,30 @@ export class IdempotencyService {
     handler: (manager: EntityManager) => T | Promise<T>,
   ): Promise<Done<T>> {
     refuseInTransaction('IdempotencyService.run inside a handler');
-    const call = { tenant, operation: checkOperationName(operation), key: checkKey(key), input };
-    const answer = await this.handlers.run(call, async ({ manager }) => {
-      return { status: 200, location: '', body: await handler(manager) };
-    });
+    const answer = await this.handlers.run(
+      async ({ manager }) => ({ status: 200, location: '', body: await handler(manager) }),
+      {
+        operation: checkOperationName(operation),
+        key: key ?? null,
+        tenant: () => tenant,
+        input: () => ({ value: input, uploads: [] }),
+      },
+    );
     const { replayed, expiresAt } = answer;
     return { value: bodyOf(answer) as AsJson<T>, replayed, expiresAt };
   }
 
-  /** `absent` does not mean failed: an attempt may still be on its way. */
+  /** `operation` may be a route's, such as `POST /invoices`. `absent` does not mean failed: an attempt may still be on its way. */
   async lookUp({ tenant, operation, key }: KeyName): Promise<KeyState> {
     const scoped = {
       tenantId: tenantIdOf(tenant),
-      operation: checkOperationName(operation),
+      operation: /^[A-Z]+ \//.test(operation) ? operation : checkOperationName(operation),
       key: checkKey(key),
     };
     const [queued, deadline] = [this.attempts.isPending(scoped), after(this.options.timeoutMs)];
+    const open = (saved: Answer): Answer => this.options.encryption.open(saved, scoped);
     const read = (): Promise<KeyState> =>
-      this.pool.transaction((sql) => lookUp(sql, scoped, { queued }), deadline);
+      this.pool.transaction((sql) => lookUp(sql, scoped, { queued, open }), deadline);
     return within(deadline, this.pool.withSpare(scoped.tenantId, read));
   }
 }

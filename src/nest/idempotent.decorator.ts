@@ -1,17 +1,27 @@
 import { applyDecorators, createParamDecorator, SetMetadata } from '@nestjs/common';
 import { UseGuards, UseInterceptors, type ExecutionContext } from '@nestjs/common';
-import { RESPONSE_PASSTHROUGH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js';
-import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { checkOperationName } from './attempt.js';
-import { exchangeOf, ROUTE, type Route, type RouteOptions } from './http/exchange.js';
+import { exchangeOf } from './http/exchange.js';
+import { ROUTE, type Route } from './http/route.js';
 import { IdempotencyGuard } from './idempotency.guard.js';
 import { IdempotencyInterceptor } from './idempotency.interceptor.js';
+import type { RouteOptions } from './options.js';
 
-/** Makes a route take effect once per tenant and `Idempotency-Key`. `name` is stored with its keys. */
-export function Idempotent(name: string, options: RouteOptions = {}): MethodDecorator {
-  const route: Route = { ...options, operation: checkOperationName(name) };
+type Decorator = MethodDecorator & ClassDecorator;
+
+/**
+ * Makes a route take effect once per tenant and `Idempotency-Key`: its writes commit with the key.
+ * On a class it covers the POST and PATCH routes. `name` is stored with the keys, and is by default
+ * the route's method and path.
+ */
+export function Idempotent(options?: RouteOptions): Decorator;
+export function Idempotent(name: string | undefined, options?: RouteOptions): Decorator;
+export function Idempotent(first?: string | RouteOptions, second?: RouteOptions): Decorator {
+  const route: Route =
+    first === undefined || typeof first === 'object'
+      ? { ...first, ...second }
+      : { ...second, name: checkOperationName(first) };
   return applyDecorators(
-    refuseOwnResponse,
     SetMetadata(ROUTE, route),
     UseGuards(IdempotencyGuard),
     UseInterceptors(IdempotencyInterceptor),
@@ -27,19 +37,7 @@ export const CurrentTransaction: () => ParameterDecorator = createParamDecorator
   },
 );
 
-/** The request's `Idempotency-Key`, without quotes. */
+/** The request's key, without quotes. It is `undefined` where none is required and none was sent. */
 export const CurrentKey: () => ParameterDecorator = createParamDecorator(
   (_: unknown, context: ExecutionContext): unknown => exchangeOf(context)?.key,
 );
-
-/** Such a handler would report a success before its commit. */
-const refuseOwnResponse: MethodDecorator = ({ constructor }, name) => {
-  const args = (Reflect.getMetadata(ROUTE_ARGS_METADATA, constructor, name) ?? {}) as object;
-  const kinds = Object.keys(args).map((arg) => Number(arg.split(':')[0]));
-  const responds = kinds.includes(RouteParamtypes.RESPONSE) || kinds.includes(RouteParamtypes.NEXT);
-  if (responds && !Reflect.getMetadata(RESPONSE_PASSTHROUGH_METADATA, constructor, name)) {
-    throw new TypeError(
-      `${constructor.name}.${String(name)} must return its answer; use @Res({ passthrough: true })`,
-    );
-  }
-};

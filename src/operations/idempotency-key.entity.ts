@@ -9,5 +9,6 @@ export class IdempotencyKey {
   @Column('smallint') status!: number;
   @Column('text') location!: string;
   @Column('text') body!: string;
+  @Column('text', { name: 'content_type', nullable: true }) contentType!: string | null;
   @Column('timestamptz', { name: 'expires_at' }) expiresAt!: Date;
 }

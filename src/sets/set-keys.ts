@@ -33,7 +33,7 @@ export async function claimKeys(
 }
 
 const ROWS = `
-  SELECT $1, $2, key, decode(fingerprint, 'hex'), status, location, "json", ${expiryAfter('$4')}
+  SELECT $1, $2, key, decode(fingerprint, 'hex'), status, location, "json", NULL, ${expiryAfter('$4')}
   FROM jsonb_to_recordset($3)
     AS answer (key text, fingerprint text, status smallint, location text, "json" text)`;
 

@@ -2,35 +2,30 @@ import type { ExecutionContext } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import type { Answer } from '../attempt.js';
 import type { AttemptMaker } from '../extension.js';
-import type { AnyRequest } from '../options.js';
 import type { Scope } from '../transaction/scope.js';
+import type { Route } from './route.js';
 
-export interface RouteOptions {
-  /** What must be the same in a retry. By default the path parameters, the query and the body. */
-  fingerprint?: (request: AnyRequest) => unknown;
-}
-
-/** What `@Idempotent` says of a route. */
-export interface Route extends RouteOptions {
-  operation: string;
-}
-
-export const ROUTE: unique symbol = Symbol('IdempotentRoute');
-
-/** What the guard and the two interceptors tell each other about one request. It is the scope of the app's interceptors. */
+/**
+ * What the guard and the interceptors tell each other about one request. It is also the scope in which
+ * the app's own interceptors run.
+ */
 export interface Exchange extends Scope {
   route: Route;
-  key: string;
+  operation: string;
+  /** Absent only where none is required. */
+  key: string | undefined;
   /** Set if the app runs this route's attempts its own way. */
   maker: AttemptMaker | undefined;
-  /** Set while the handler runs. */
+  /** Set once the handler runs. */
   handling?: { manager: EntityManager };
   /** What the app's interceptors make of the handler's value. */
   body?: Promise<unknown>;
-  /** Set once the response is to be the key's answer, and not what those interceptors give. */
+  /** Set once the response is to wait for the commit, and be the key's answer. */
   answer?: Promise<Answer> | undefined;
-  /** Fails the request without waiting for those interceptors. */
+  /** Fails the request without waiting for the app's interceptors. */
   fail?: (error: unknown) => void;
+  /** For when one of them has thrown on the handler's value. */
+  rollBack?: ((error: unknown) => void) | undefined;
 }
 
 const EXCHANGE = Symbol('IdempotentExchange');

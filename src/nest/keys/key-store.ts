@@ -8,7 +8,7 @@ const KEY = 'tenant_id, operation, key';
 const EXPIRES_AT = `to_char(expires_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') AS "expiresAt"`;
 
 const insertInto = (dataSource: DataSource): string =>
-  `INSERT INTO ${keyTable(dataSource)} AS stored (${KEY}, fingerprint, status, location, body, expires_at)`;
+  `INSERT INTO ${keyTable(dataSource)} AS stored (${KEY}, fingerprint, status, location, body, content_type, expires_at)`;
 
 /** Takes a free name until the transaction ends, and says whether it did. It never waits. */
 export const tryLock = (name: string): string =>
@@ -20,7 +20,7 @@ export const tryLock = (name: string): string =>
  */
 export const selectAnswer = (dataSource: DataSource, key: string): string => `
   SELECT encode(fingerprint, 'hex') AS fingerprint, status, location, body AS json,
-         ${EXPIRES_AT}, true AS replayed
+         content_type AS "contentType", ${EXPIRES_AT}, true AS replayed
   FROM ${keyTable(dataSource)} WHERE (${KEY}) = (${key}) AND ${LIVE}`;
 
 // Written so that the planner cannot take the purge's index for it.
@@ -28,7 +28,7 @@ const LIVE = '(expires_at <= statement_timestamp()) IS NOT TRUE';
 
 /** Inserts a row for a key that has none. It has expired already, so it is never an answer. */
 export const insertPlaceholder = (dataSource: DataSource, key: string): string => `
-  ${insertInto(dataSource)} VALUES (${key}, '', 0, '', '', '-infinity')
+  ${insertInto(dataSource)} VALUES (${key}, '', 0, '', '', '', '-infinity')
   ON CONFLICT DO NOTHING RETURNING key`;
 
 export const expiryAfter = (seconds: string | number): string =>
@@ -39,7 +39,7 @@ export const insertAnswers = (dataSource: DataSource, rows: string): string => `
   ${insertInto(dataSource)} ${rows}
   ON CONFLICT (${KEY}) DO UPDATE SET
     fingerprint = excluded.fingerprint, status = excluded.status,
-    location = excluded.location, body = excluded.body,
+    location = excluded.location, body = excluded.body, content_type = excluded.content_type,
     expires_at = ${UNLESS_LIVE}
   RETURNING ${EXPIRES_AT}`;
 

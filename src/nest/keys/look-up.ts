@@ -1,4 +1,4 @@
-import { bodyOf, type Result, type ScopedKey } from '../attempt.js';
+import { bodyOf, type Answer, type Result, type ScopedKey } from '../attempt.js';
 import type { Sql } from '../postgres/connection.js';
 import { confirmed } from '../postgres/standby.js';
 import { isKeyHeld, readAnswers } from './key-store.js';
@@ -10,6 +10,7 @@ export type KeyState =
 interface Knowledge {
   /** Whether an attempt with the key is waiting on this instance. */
   queued?: boolean;
+  open?: (saved: Answer) => Answer;
   /** What the key did, from an operation's own tables, once its saved answer has expired. */
   recall?: () => Promise<Result | undefined> | undefined;
 }
@@ -26,7 +27,12 @@ async function stateOf(sql: Sql, scoped: ScopedKey, known: Knowledge): Promise<K
   const [answer] = await readAnswers(sql, [scoped]);
   if (answer) {
     const { status, expiresAt } = answer;
-    return { state: 'completed', status, response: bodyOf(answer), expiresAt };
+    return {
+      state: 'completed',
+      status,
+      response: bodyOf(known.open?.(answer) ?? answer),
+      expiresAt,
+    };
   }
   if (pending) return { state: 'pending' };
 

@@ -2,12 +2,20 @@
 import type { QueryResult } from 'pg';
 import type { DataSource } from 'typeorm';
 import { keyName, type Answer, type ScopedKey } from '../attempt.js';
+import type { Encryption } from '../keys/encryption.js';
 import { expiryAfter, insertAnswers, insertPlaceholder } from '../keys/key-store.js';
 import { selectAnswer, tryLock } from '../keys/key-store.js';
 import type { Connection, Session } from '../postgres/connection.js';
 import type { Pool } from '../postgres/pool.js';
 import { Prepared } from '../postgres/prepared.js';
 import { IN_DOUBT } from '../postgres/standby.js';
+
+export interface Terms {
+  timeoutMs: number;
+  retentionSeconds: number;
+  /** False for a request that came with no key, and has been given a random one. */
+  saves: boolean;
+}
 
 export interface Claim {
   isolation: string;
@@ -26,7 +34,7 @@ const SCANS_AGAIN = 'SET LOCAL enable_seqscan TO DEFAULT';
 
 // In Base64 the body needs no escaping, and is not spelled out where PostgreSQL logs a failed query.
 const ROW = `VALUES (${KEY}, decode($4, 'hex'), $5, $6,
-  convert_from(decode($7, 'base64'), 'UTF8'), ${expiryAfter('$8')})`;
+  convert_from(decode($7, 'base64'), 'UTF8'), $8, ${expiryAfter('$9')})`;
 
 export class Statements {
   private readonly dataSource: DataSource;
@@ -36,7 +44,10 @@ export class Statements {
   private readonly save: Prepared;
   private readonly ready = new WeakSet<Session>();
 
-  constructor(pool: Pool) {
+  constructor(
+    pool: Pool,
+    private readonly encryption: Encryption,
+  ) {
     const dataSource = (this.dataSource = pool.dataSource);
     const { isolationLevel: level } = dataSource.options as { isolationLevel?: string };
     this.start = level ? `START TRANSACTION ISOLATION LEVEL ${level}` : 'START TRANSACTION';
@@ -51,7 +62,11 @@ export class Statements {
   }
 
   /** Begins the transaction, tries the key's lock, and then reads its answer. */
-  async claim(connection: Connection, scoped: ScopedKey, timeoutMs: number): Promise<Claim> {
+  async claim(
+    connection: Connection,
+    scoped: ScopedKey,
+    { timeoutMs, saves }: Terms,
+  ): Promise<Claim> {
     const { tenantId, operation, key } = scoped;
     const values = [tenantId, operation, key];
     if (!this.ready.has(connection.session)) await this.prepare(connection);
@@ -63,7 +78,8 @@ export class Statements {
       SCANS_AGAIN,
     );
     const [isolation, locked, inDoubt] = jsonIn(lock) as [string, boolean, boolean];
-    if (isolation === LOOSEST) return { isolation, locked, inDoubt, saved: jsonIn(read) as Answer };
+    if (isolation === LOOSEST || !saves)
+      return { isolation, locked, inDoubt, saved: jsonIn(read) as Answer };
 
     // A stricter level's snapshot is older than the lock, and under SERIALIZABLE a read conflicts with
     // the saves of neighbouring keys. An insert conflicts with none, and fails on a row it cannot see.
@@ -76,21 +92,18 @@ export class Statements {
   /** Gives when the answer expires. It fails if any statement of the transaction did. */
   async saveAndCommit(
     connection: Connection,
-    { tenantId, operation, key }: ScopedKey,
-    { fingerprint, status, location, json }: Omit<Answer, 'expiresAt' | 'replayed'>,
-    retentionSeconds: number,
+    scoped: ScopedKey,
+    answer: Omit<Answer, 'expiresAt' | 'replayed'>,
+    { retentionSeconds, saves }: Terms,
   ): Promise<string> {
-    const body = Buffer.from(json).toString('base64');
-    const values = [
-      tenantId,
-      operation,
-      key,
-      fingerprint,
-      status,
-      location,
-      body,
-      retentionSeconds,
-    ];
+    if (!saves) return connection.commit().then(() => '');
+    const { tenantId, operation, key } = scoped;
+    const { fingerprint, status, location, json, contentType } = this.encryption.seal(
+      answer,
+      scoped,
+    );
+    const row = [fingerprint, status, location, Buffer.from(json).toString('base64')];
+    const values = [tenantId, operation, key, ...row, contentType ?? '', retentionSeconds];
     const [saved] = await connection.commit(this.save.with(connection, values));
     return saved?.rows[0].expiresAt as string;
   }

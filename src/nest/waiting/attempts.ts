@@ -39,10 +39,11 @@ export class Attempts {
   /** Runs an attempt unless its key has an answer already. Resolves only after the commit. */
   async settle(attempt: Attempt): Promise<Answer> {
     const giveUpAt = after(this.limits.waitMs);
-    const answer = await this.keys.join(keyName(attempt), async (sameKey) => {
+    const saved = await this.keys.join(keyName(attempt), async (sameKey) => {
       const earlier = sameKey && (await this.waitFor(sameKey, attempt, giveUpAt));
       return earlier ? { ...earlier, replayed: true } : this.run(attempt, giveUpAt);
     });
+    const answer = attempt.open?.(saved) ?? saved;
     if (answer.fingerprint === attempt.fingerprint) return answer;
     const original = { status: answer.status, location: answer.location };
     throw new IdempotencyError('IDEMPOTENCY_KEY_REUSED', 'This key was used with other input.', {
