@@ -1,12 +1,14 @@
-// npm run chaos: three instances, retrying callers, one fault after another, and then an audit.
+// npm run chaos: three instances and two of an app with the module, retrying callers, one fault after another, and then an audit.
 import { Command } from 'commander';
 import getPort from 'get-port';
 import { createHash } from 'node:crypto';
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { BILLING, buildApp } from '../support/packed-app.js';
 import { cleanUp, eventually, residentMiB } from '../support/processes.js';
 import { startProxy } from '../support/proxy.js';
 import { startRig, type Rig } from '../support/rig.js';
+import { startAppCallers } from './app.js';
 import { audit } from './audit.js';
 import { startCallers } from './callers.js';
 import { clusterFaultsOf } from './cluster-faults.js';
@@ -37,6 +39,8 @@ if (![seed, seconds, options.faults, options.intents, options.batch].every((n) =
 }
 
 const RETENTION_SECONDS = 4;
+const SERVICE = { IDEMPOTENCY_RETENTION_SECONDS: RETENTION_SECONDS, PURGE_CRON: '*/2 * * * * *' };
+const APP = { ADAPTER: 'Node', PGAPPNAME: 'order-once', CONNECT_ATTEMPTS: 10 };
 // Longer than any wait that a fault can cause, and far shorter than a key that is stuck.
 const GRACE_MS = 30_000;
 
@@ -52,13 +56,22 @@ let cluster: Cluster | undefined;
 for (const name of ['SIGINT', 'SIGTERM'])
   process.on(name, () => void cleanUp().then(() => process.exit(1)));
 try {
+  const main = buildApp('module');
   cluster = options.cluster ? await startCluster() : undefined;
   await cluster?.healed();
   rig = await startRig(3, cluster?.url);
   const { url, sql } = await rig.database('chaos');
-  const instances = await Promise.all([0, 1, 2].map(() => startInstance(url)));
+  await sql(BILLING);
+  const services = await Promise.all([0, 1, 2].map(() => startInstance(url, SERVICE)));
+  // One after the other, since each runs the module's migrations.
+  const apps = [await startInstance(url, APP, [main]), await startInstance(url, APP, [main])];
+  const instances = [...services, ...apps];
+  const app = startAppCallers(
+    apps.map(({ front }) => front.url),
+    seeded('app'),
+  );
   const apiKeys = rig.tenants.map(({ apiKey }) => apiKey);
-  const urls = instances.map(({ front }) => front.url);
+  const urls = services.map(({ front }) => front.url);
   const { history, finish } = startCallers(
     urls,
     apiKeys,
@@ -99,13 +112,10 @@ try {
   const lasted = elapsed();
   await cluster?.healed();
   await eventually(() => sql('SELECT').catch(() => false));
-  await finish(GRACE_MS);
+  await Promise.all([finish(GRACE_MS), app.finish(GRACE_MS)]);
 
-  const findings = await audit(
-    history,
-    rig.tenants.map(({ id }) => id),
-    sql,
-  );
+  const tenantIds = rig.tenants.map(({ id }) => id);
+  const findings = { ...(await audit(history, tenantIds, sql)), ...(await app.audit(sql)) };
   const quarter = (n: number) => {
     const samples = memory
       .filter(({ at }) => Math.floor((4 * at) / lasted) === n)
@@ -118,6 +128,7 @@ try {
     faults: memory.length,
     failovers: failedOver,
     intents: history.intents.length,
+    'app: intents': app.answers.size,
     'late retries': history.intents.filter(({ successes }) =>
       successes.some(({ status }) => status === 200),
     ).length,
@@ -148,20 +159,15 @@ function expectAlive({ process: { child, logFile } }: Instance) {
   );
 }
 
-async function startInstance(databaseUrl: string): Promise<Instance> {
+async function startInstance(databaseUrl: string, own: object, args?: string[]): Promise<Instance> {
   const back = await startProxy(databaseUrl);
-  const settings = {
-    DATABASE_URL: back.url,
-    PORT: await getPort(),
-    IDEMPOTENCY_RETENTION_SECONDS: RETENTION_SECONDS,
-    PURGE_CRON: '*/2 * * * * *',
-  };
-  const first = await rig.serve(settings);
+  const settings = { DATABASE_URL: back.url, PORT: await getPort(), ...own };
+  const first = await rig.serve(settings, args);
   const instance = {
     process: first,
     back,
     front: await startProxy(first.url),
-    restart: async () => void (instance.process = await rig.serve(settings)),
+    restart: async () => void (instance.process = await rig.serve(settings, args)),
   };
   return instance;
 }

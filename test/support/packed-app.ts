@@ -35,3 +35,11 @@ export function buildApp(type: 'module' | 'commonjs', packages?: string[]) {
   run(folder, process.execPath, resolve('node_modules/typescript/bin/tsc'));
   return join(folder, 'dist/main.js');
 }
+
+/** The tables of test/nest-app. */
+export const BILLING = `
+  CREATE SCHEMA billing;
+  CREATE TABLE billing.invoices (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), tenant text NOT NULL,
+    amount integer NOT NULL, note text NOT NULL DEFAULT '', margin text NOT NULL DEFAULT 'HIDDEN');
+  CREATE FUNCTION billing.book(text) RETURNS void LANGUAGE sql
+    AS 'INSERT INTO billing.invoices (tenant, amount) VALUES ($1, 1)'`;

@@ -64,7 +64,9 @@ export const passAll: Judge = () => 'pass';
 /** Lets a saving transaction's COMMIT reach PostgreSQL or not, and loses what follows. */
 export function aroundCommit(moment: 'before' | 'after', verdict: Verdict): Judge {
   return (chunk, direction, link) => {
-    if (direction === 'up' && chunk.includes('"location"')) link.saving = true;
+    // The service's save, or the module's.
+    const saves = chunk.includes('"location"') || chunk.includes(');COMMIT');
+    if (direction === 'up' && saves) link.saving = true;
     if (!link.saving || !chunk.includes('COMMIT\0')) return 'pass';
     return direction === (moment === 'before' ? 'up' : 'down') ? verdict : 'pass';
   };
