@@ -1,17 +1,19 @@
 import { Body, Controller, Headers, Post } from '@nestjs/common';
-import { CurrentTransaction, Idempotent } from 'order-once-nest';
-import { EntityManager } from 'typeorm';
+import { InjectRepository } from '@nestjs/typeorm';
+import { Idempotent } from 'order-once-nest';
+import { Repository } from 'typeorm';
 import { Invoice, InvoiceDto } from './invoice.js';
 
 @Controller('invoices')
 export class InvoicesController {
+  constructor(@InjectRepository(Invoice) private readonly invoices: Repository<Invoice>) {}
+
   @Post()
-  @Idempotent('create_invoice')
+  @Idempotent()
   create(
     @Headers('x-account') accountId: string,
     @Body() { customer, cents }: InvoiceDto,
-    @CurrentTransaction() manager: EntityManager,
   ): Promise<Invoice> {
-    return manager.save(manager.create(Invoice, { accountId, customer, cents }));
+    return this.invoices.save({ accountId, customer, cents });
   }
 }

@@ -16,6 +16,7 @@ import { InvoicesController } from './invoices.controller.js';
       // Makes the invoices table. A real app has a migration for that.
       synchronize: true,
     }),
+    TypeOrmModule.forFeature([Invoice]),
     // This example believes a header. A real app takes what its auth guard has checked, such as
     // request.user.accountId: whoever can name a tenant can be replayed that tenant's answers.
     IdempotencyModule.forRoot({ tenant: (request) => request.headers['x-account'] }),
