@@ -2,4 +2,4 @@
 import { moduleSuite } from './support/module-suite.js';
 import { buildApp } from './support/packed-app.js';
 
-moduleSuite(() => buildApp('module'), { ADAPTER: 'Node' });
+moduleSuite(() => buildApp('module'), { ADAPTER: 'Node', UPLOADS: '@nestjs/platform-node' });

@@ -2,7 +2,7 @@
 import { Catch, HttpException, Injectable } from '@nestjs/common';
 import type { ArgumentsHost, CallHandler, ExecutionContext } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
-import { catchError, lastValueFrom, map, of, retry, timeout } from 'rxjs';
+import { catchError, lastValueFrom, map, mergeMap, of, retry, timeout } from 'rxjs';
 import { DataSource } from 'typeorm';
 import { Invoice } from './invoice.js';
 
@@ -112,3 +112,15 @@ export const OUTBOX = {
   afterTransactionRollback: ({ queryRunner }) =>
     void heard(queryRunner.data.tenant).push('rolled back'),
 };
+
+const sour = () => Promise.reject(new Error('sour'));
+
+export const REJECT = { intercept: (_, next: CallHandler) => next.handle().pipe(mergeMap(sour)) };
+
+/** Two global interceptors. With `?sour=1` the inner one throws, and the outer one catches. */
+export const SWEET_AND_SOUR = [catchError(() => of('sweetened')), mergeMap(sour)].map((step) => ({
+  intercept: (context: ExecutionContext, next: CallHandler) =>
+    context.switchToHttp().getRequest().query.sour ? next.handle().pipe(step) : next.handle(),
+}));
+
+export const events: object[] = [];

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterCommit, CurrentTransaction, Idempotent, outsideTransaction } from 'order-once-nest';
 import { defer } from 'rxjs';
 import { DataSource, EntityManager, Repository } from 'typeorm';
-import { AuthGuard, heard, LogFailure, Reload } from './enhancers.js';
+import { AuthGuard, events, heard, LogFailure, Reload } from './enhancers.js';
 import { Invoice } from './invoice.js';
 import { Ledger } from './ledger.service.js';
 import { libraries } from './libraries.js';
@@ -163,6 +163,11 @@ export class JoiningController {
   async reloaded(@Req() { user }, @Body('fails') fails: boolean) {
     const { id } = await this.invoices.save({ tenant: user.accountId, amount: 1, note: 'first' });
     return fails ? fail() : id;
+  }
+
+  @Get('events')
+  onEvent() {
+    return events;
   }
 
   @Get('heard')

@@ -1,18 +1,19 @@
 // The packed module in test/nest-app: the contract, and then handlers that misbehave.
+import pg from 'pg';
 import { contractSuite, type Instances } from './contract.js';
 import { joiningSuite } from './joining-suite.js';
-import { eventually, launch, serve } from './processes.js';
+import { optionsSuite } from './options-suite.js';
+import { BILLING } from './packed-app.js';
+import { eventually, launch, scratchFolder, serve } from './processes.js';
 import { createDatabase, outcome, times, useStack, type Shop } from './stack.js';
 
 export function moduleSuite(build: () => string, settings: object) {
-  const stack = useStack({ IDEMPOTENCY_WAIT_MS: 5000, ...settings }, () =>
-    stack.sql(`
+  const stack = useStack(
+    { IDEMPOTENCY_WAIT_MS: 5000, UPLOAD_FOLDER: scratchFolder(), ...settings },
+    () =>
+      stack.sql(`
       ALTER DATABASE ${stack.database.name} SET synchronous_commit = off;
-      CREATE SCHEMA billing;
-      CREATE TABLE billing.invoices (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), tenant text NOT NULL,
-        amount integer NOT NULL, note text NOT NULL DEFAULT '', margin text NOT NULL DEFAULT 'HIDDEN');
-      CREATE FUNCTION billing.book(text) RETURNS void LANGUAGE sql
-        AS 'INSERT INTO billing.invoices (tenant, amount) VALUES ($1, 1)'`),
+      ${BILLING}`),
   );
   let main: string;
   const another = (more = {}) => stack.serve(more, [main]);
@@ -49,6 +50,8 @@ export function moduleSuite(build: () => string, settings: object) {
     }));
 
   describe('joining', () => joiningSuite(stack, instances, 'LIBRARIES' in settings));
+
+  describe('options', () => optionsSuite(stack, instances, 'UPLOADS' in settings));
 
   test("what the app's serializer hides is neither replayed nor stored", async () => {
     const { api, shop } = begin();
@@ -290,11 +293,30 @@ export function moduleSuite(build: () => string, settings: object) {
     expect(await shape('billing')).toEqual(await shape('public'));
   });
 
+  async function withTutorialTable(more: object) {
+    const { url, directUrl } = await createDatabase('template0');
+    const client = new pg.Client(directUrl);
+    await client.connect();
+    await client.query(
+      'CREATE SCHEMA billing CREATE TABLE idempotency_keys (key text, fingerprint text)',
+    );
+    await client.end();
+    return { DATABASE_URL: url, ...more };
+  }
+
   test.each([
     [
       'idempotencyMigrations',
       async () => ({ UNMIGRATED: 1, DATABASE_URL: (await createDatabase('template0')).url }),
     ],
+    ['another shape', () => withTutorialTable({ UNMIGRATED: 1 })],
+    ['lacks tenant_id uuid', () => withTutorialTable({})],
+    ['Hens.create and Geese.create', async () => ({ MISTAKE: 'one name' })],
+    ['Resolver.mutate is none', async () => ({ MISTAKE: 'resolver' })],
+    ['IdempotencyService.run', async () => ({ MISTAKE: 'consumer' })],
+    ['passthrough', async () => ({ MISTAKE: 'responder' })],
+    ['timeoutMs', async () => ({ MISTAKE: 'hasty' })],
+    ['encryptionKeys', async () => ({ ENCRYPTION_KEYS: 'a,' })],
     ['waitMs', async () => ({ IDEMPOTENCY_WAIT_MS: -1 })],
     ['purgeCron', async () => ({ PURGE_CRON: 'nightly' })],
   ])('an app that is wrongly set up stops at its start, and names %s', async (name, more) => {

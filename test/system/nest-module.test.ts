@@ -1,34 +1,29 @@
 import getPort from 'get-port';
 import { cpSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { moduleSuite } from '../support/module-suite.js';
 import { buildApp, packModule, run } from '../support/packed-app.js';
 import { eventually, launch, scratchFolder, serve, cleanUp } from '../support/processes.js';
 import { caller, createDatabase, outcome } from '../support/stack.js';
 
-const nest = (version: string, adapter: string) => [
-  `@nestjs/common@${version}`,
-  `@nestjs/core@${version}`,
-  adapter,
-  '@nestjs/event-emitter@12.0.3',
-  'pg@8.23.1',
+const SHARED = [
   '@types/pg@8.23.1',
-  'rxjs@7.8.2',
+  '@types/node@20.19.43',
   'reflect-metadata@0.2.2',
   'class-transformer@0.5.1',
-  'class-validator@0.15.1',
-  '@types/node@20.19.43',
+  'class-validator@0.14.2',
 ];
-const twelve = (adapter: string) => [
-  ...nest('12.8.0', adapter),
-  '@nestjs/typeorm@12.0.4',
-  'typeorm@1.1.4',
+const nest = (version: string, adapter: string, adapterVersion = version) => [
+  `@nestjs/common@${version}`,
+  `@nestjs/core@${version}`,
+  `@nestjs/platform-${adapter}@${adapterVersion}`,
 ];
-const eleven = (adapter: string) => [
-  ...nest('11.2.16', adapter),
-  '@nestjs/typeorm@11.0.3',
-  'typeorm@0.3.31',
-];
+const TWELVE = ['@nestjs/typeorm@12.0.4', '@nestjs/swagger@12.1.3', '@nestjs/event-emitter@12.0.3'];
+const ELEVEN = ['@nestjs/typeorm@11.0.0', '@nestjs/swagger@11.0.0', '@nestjs/event-emitter@3.0.1'];
+const NEWEST = [...SHARED, ...TWELVE, 'typeorm@1.1.4', 'pg@8.23.1', 'rxjs@7.8.2'];
+// The lower ends of the module's peer ranges.
+const FLOORS = ['typeorm@0.3.20', 'pg@8.11.0', 'rxjs@7.2.0'];
+const OLDEST = [...SHARED, ...ELEVEN, ...FLOORS];
 
 const LIBRARIES = [
   'typeorm-transactional@0.5.0',
@@ -36,42 +31,69 @@ const LIBRARIES = [
   '@nestjs-cls/transactional@3.3.0',
   '@nestjs-cls/transactional-adapter-typeorm@1.4.1',
 ];
+const EXPRESS = { ADAPTER: 'Express', UPLOADS: '@nestjs/platform-express' };
 
-// The lower ends of the module's peer ranges.
 describe.each([
   [
-    'Nest 12 on Express',
+    'Nest 12.0 on Express',
     'module',
-    twelve('@nestjs/platform-express@12.8.0'),
-    { ADAPTER: 'Express' },
+    [
+      ...nest('12.0.0', 'express'),
+      ...SHARED,
+      ...TWELVE,
+      'typeorm@1.0.0',
+      'pg@8.23.1',
+      'rxjs@7.8.2',
+    ],
+    EXPRESS,
   ],
   [
     'Nest 12 on Fastify',
     'module',
-    twelve('@nestjs/platform-fastify@12.6.3'),
-    { ADAPTER: 'Fastify' },
+    [...nest('12.8.0', 'fastify', '12.6.3'), ...NEWEST, '@fastify/multipart'],
+    { ADAPTER: 'Fastify', UPLOADS: '@nestjs/platform-fastify/multipart' },
   ],
   [
-    'Nest 11 on Express',
+    'Nest 11.0 on Express',
     'commonjs',
-    [...eleven('@nestjs/platform-express@11.2.16'), ...LIBRARIES],
-    { ADAPTER: 'Express', LIBRARIES: 1 },
+    [...nest('11.0.0', 'express'), ...OLDEST, ...LIBRARIES],
+    { ...EXPRESS, LIBRARIES: 1 },
   ],
   [
-    'Nest 11 on Fastify',
+    'Nest 11.0 on Fastify',
     'commonjs',
-    eleven('@nestjs/platform-fastify@11.2.8'),
+    [...nest('11.0.0', 'fastify'), ...OLDEST],
     { ADAPTER: 'Fastify' },
   ],
 ] as const)('%s', (_, type, packages, settings) => {
   moduleSuite(() => buildApp(type, [...packages]), settings);
 });
 
+test("an app from Nest 11's own template runs its Jest with the module, and has one copy of that", async () => {
+  const outer = scratchFolder();
+  const [folder, cli] = [join(outer, 'app'), resolve('node_modules/.bin/nest')];
+  run(outer, cli, 'new', 'app', '--skip-install', '--skip-git', '--package-manager', 'npm');
+  const floors = [
+    ...nest('11.0.0', 'express'),
+    '@nestjs/testing@11.0.0',
+    '@nestjs/typeorm@11.0.0',
+    ...FLOORS,
+  ];
+  run(folder, 'npm', 'install', '--ignore-scripts', '--no-audit', packModule(outer), ...floors);
+  cpSync('test/nest-template', join(folder, 'src'), { recursive: true });
+  const { url } = await createDatabase('template0');
+  const results = JSON.parse(run(folder, 'env', `DATABASE_URL=${url}`, 'npx', 'jest', '--json'));
+  expect([results.numPassedTests, results.numTotalTests]).toEqual([4, 4]);
+
+  const compare = `import('order-once-nest').then((m) => console.log(m.afterCommit === require('order-once-nest').afterCommit))`;
+  expect(run(folder, process.execPath, '-e', compare)).toBe('true');
+}, 300_000);
+
 afterAll(cleanUp);
 
 test.each([
-  ['1', twelve('@nestjs/platform-express@12.8.0')],
-  ['0.3', eleven('@nestjs/platform-express@11.2.16')],
+  ['1', [...nest('12.8.0', 'express'), ...NEWEST]],
+  ['0.3', [...nest('11.0.0', 'express'), ...OLDEST]],
 ])(
   'on TypeORM %s, pg-native is refused at the start, and the cure that is named works',
   async (_, packages) => {

@@ -1,0 +1,49 @@
+// Uses of the decorator that must stop the app at its start.
+import { Controller, Injectable, Post, Res, type ModuleMetadata } from '@nestjs/common';
+import { Idempotent } from 'order-once-nest';
+
+class Base {
+  @Post()
+  @Idempotent('create')
+  create() {}
+}
+
+@Controller('hens')
+class Hens extends Base {}
+
+@Controller('geese')
+class Geese extends Base {}
+
+@Injectable()
+class Resolver {
+  @Idempotent()
+  mutate() {}
+}
+
+@Controller()
+class Consumer {
+  @Idempotent()
+  onMessage() {}
+}
+
+@Controller()
+class Responder {
+  @Post('own')
+  @Idempotent()
+  answer(@Res() _response) {}
+}
+
+@Controller()
+class Hasty {
+  @Post('hasty')
+  @Idempotent({ timeoutMs: 1 })
+  run() {}
+}
+
+export const MISTAKES: Record<string, ModuleMetadata> = {
+  'one name': { controllers: [Hens, Geese] },
+  resolver: { providers: [Resolver] },
+  consumer: { controllers: [Consumer] },
+  responder: { controllers: [Responder] },
+  hasty: { controllers: [Hasty] },
+};
