@@ -71,7 +71,9 @@ class Routes {
   @UseInterceptors(INTERCEPTOR)
   @ApiHeader({ name: 'A' })
   @ApiResponse({ status: 409, description: 'Taken' })
-  post(@Res({ passthrough: true }) _response) {}
+  post(@Res({ passthrough: true }) response) {
+    response.status(202);
+  }
 }
 
 test("Nest and Swagger keep a route's description under these names", () => {

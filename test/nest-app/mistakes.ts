@@ -30,7 +30,9 @@ class Consumer {
 class Responder {
   @Post('own')
   @Idempotent()
-  answer(@Res() _response) {}
+  answer(@Res() response) {
+    response.send();
+  }
 }
 
 @Controller()

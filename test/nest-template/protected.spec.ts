@@ -4,7 +4,7 @@ import { Test } from '@nestjs/testing';
 import { InjectRepository, TypeOrmModule } from '@nestjs/typeorm';
 import { idempotencyMigrations, IdempotencyModule, Idempotent } from 'order-once-nest';
 import request from 'supertest';
-import { Entity, PrimaryGeneratedColumn, Repository } from 'typeorm';
+import { DataSource, Entity, PrimaryGeneratedColumn, Repository } from 'typeorm';
 
 @Entity()
 class Cat {

@@ -48,8 +48,13 @@ export function refuseInTransaction(what: string): void {
   );
 }
 
+const joining = new WeakSet<DataSource>();
+
 /** Every repository, query builder and `query()` that has no runner asks its DataSource for one. */
 export function joinQueries(dataSource: DataSource): void {
+  // After a hot reload, a second app has the same DataSource.
+  if (joining.has(dataSource)) return;
+  joining.add(dataSource);
   const create = dataSource.createQueryRunner.bind(dataSource);
   dataSource.createQueryRunner = (mode) => {
     const transaction = scopes.getStore()?.transaction;
