@@ -39,18 +39,23 @@ it('needs no provider for a unit test', async () => {
   expect(module.get(CatsController).create()).toBe('a cat');
 });
 
+let dataSource: DataSource | undefined;
+
 it.each(['first', 'second'])(
-  'protects the route in the %s app of a process',
+  'protects the route in the %s app on one DataSource',
   async (key) => {
     const module = await Test.createTestingModule({
       imports: [
-        TypeOrmModule.forRoot({
-          type: 'postgres',
-          url: process.env.DATABASE_URL,
-          entities: [Cat],
-          migrations: idempotencyMigrations,
-          migrationsRun: true,
-          synchronize: true,
+        TypeOrmModule.forRootAsync({
+          dataSourceFactory: async (options) => (dataSource ??= new DataSource(options!)),
+          useFactory: () => ({
+            type: 'postgres',
+            url: process.env.DATABASE_URL,
+            entities: [Cat],
+            migrations: idempotencyMigrations,
+            migrationsRun: true,
+            synchronize: true,
+          }),
         }),
         TypeOrmModule.forFeature([Cat]),
         IdempotencyModule.forRoot({ tenant: () => 'all' }),

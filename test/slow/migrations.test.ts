@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { cli, cliJson, launch, MAIN } from '../support/processes.js';
-import { createDatabase, outcome, times, useStack } from '../support/stack.js';
+import { createDatabase, outcome, times, useStack, type Shop } from '../support/stack.js';
 
 const stack = useStack();
 const states = async (env) => (await cliJson(['migrate', 'status'], env)).map(({ state }) => state);
@@ -9,6 +9,14 @@ async function revertTo(applied: number) {
   while ((await stack.sql('TABLE migrations')).length > applied)
     await stack.json('migrate', 'revert');
 }
+
+/** What any release's order does to the table. Today's service needs today's schema. */
+const insertOrder = (shop: Shop) =>
+  stack.sql(
+    `INSERT INTO orders (tenant_id, id, idempotency_key, fingerprint, status, currency, total, lines, details, bytes, created_at)
+     VALUES ($1, gen_random_uuid(), 'k', '', 'received', 'GBP', 0, '[]', '{}', 0, now()) RETURNING 1`,
+    [shop.id],
+  );
 
 test('three commands at once apply each migration once, and revert undoes them all', async () => {
   const env = { DATABASE_URL: (await createDatabase('template0')).url };
@@ -70,12 +78,13 @@ test.each([
   'an index is built while orders go on, and a rerun finishes it after %s',
   async (_, terminate) => {
     const shop = stack.shop();
+    const all = (await states(stack.env())).length;
     await revertTo(4);
     // A build waits for the writers that came before it.
     const release = await stack.hold('LOCK TABLE orders IN ROW EXCLUSIVE MODE');
     const doomed = launch([MAIN, 'migrate'], stack.env());
     await stack.blocked();
-    expect(outcome(await shop.create('k'))).toBe('201');
+    expect(await insertOrder(shop)).toHaveLength(1);
     await doomed.kill();
     if (terminate)
       await stack.sql('SELECT pg_terminate_backend($1)', [(await stack.waiters())[0].pid]);
@@ -84,7 +93,7 @@ test.each([
 
     const reruns = Promise.all(times(2, () => stack.json('migrate')));
     await release();
-    expect((await reruns).flatMap(({ applied }) => applied)).toHaveLength(3);
+    expect((await reruns).flatMap(({ applied }) => applied)).toHaveLength(all - 4);
     expect([await invalid(), (await shop.get('/orders')).body.orders.length]).toEqual([[], 1]);
   },
 );
@@ -95,7 +104,7 @@ test('DDL gives up on a lock instead of blocking orders, and destroys no rows wi
   const release = await stack.hold('SELECT FROM orders');
   const reverting = stack.cli('migrate', 'revert', '--force');
   await stack.blocked();
-  expect(outcome(await shop.create('k'))).toBe('201');
+  expect(await insertOrder(shop)).toHaveLength(1);
   expect(await reverting).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('Gave up on a table lock'),
@@ -107,7 +116,7 @@ test('DDL gives up on a lock instead of blocking orders, and destroys no rows wi
     code: 1,
     stderr: expect.stringContaining('--force'),
   });
-  expect(await shop.stored()).toEqual({ orders: 1, keys: 1 });
+  expect(await shop.stored()).toEqual({ orders: 1, keys: 0 });
   await stack.json('migrate', 'revert', '--force');
-  expect(await states(stack.env())).toEqual(['applied', ...times(6, () => 'pending')]);
+  expect((await states(stack.env())).join()).toMatch(/^applied(,pending)+$/);
 });

@@ -157,7 +157,8 @@ export function optionsSuite(
     expect([await empty(), await empty()]).toEqual(['201', 'replayed']);
   });
 
-  describe.each(hasUploads ? [true] : [])('uploads', () => {
+  // Nest 11 has no interceptor for files on Fastify.
+  if (hasUploads) {
     test.each(['memory', 'disk', 'own/memory', 'own/disk'])(
       'on /%s, the same file is replayed, and another refused',
       async (path) => {
@@ -169,7 +170,7 @@ export function optionsSuite(
         expect([await send(1), await send(1), await send(2)]).toEqual(['201', 'replayed', REUSED]);
       },
     );
-  });
+  }
 
   test('JSON that looks like an upload has no file read', async () => {
     const { post } = begin();
