@@ -120,6 +120,9 @@ export class JoiningController {
       'another DataSource, on purpose': () =>
         outsideTransaction(() => other.manager.insert(Invoice, row())),
       'a QueryRunner that is never released': () => void dataSource.createQueryRunner(),
+      'a lost connection': () =>
+        void dataSource.query('SELECT pg_terminate_backend(pg_backend_pid())'),
+      'an unrelated rejection': () => void setTimeout(() => void fail(), 200),
       'a timer': () => void setTimeout(() => void invoices.insert(row()), 100),
       'an interval': () => {
         const tick = () =>

@@ -101,6 +101,16 @@ export function joiningSuite(
     await eventually(async () => (await notes()).join() === 'first,second');
   });
 
+  test("a connection that is lost under work left running gives 503, and only the app's own rejection ends its process", async () => {
+    const app = await instances.another();
+    const { act, notes } = begin(app);
+    expect([outcome(await act('a lost connection')), await notes()]).toEqual([
+      '503 UNAVAILABLE',
+      [],
+    ]);
+    expect([outcome(await act('an unrelated rejection')), await app.exited]).toEqual(['201', 1]);
+  });
+
   test('an interval that began in a failed handler is refused, and then works again', async () => {
     const { act, heard } = begin(await quick());
     expect(outcome(await act('an interval', true))).toBe('409');

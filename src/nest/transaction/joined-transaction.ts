@@ -3,10 +3,10 @@ import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
 import { after, msUntil, type Deadline } from '../deadline.js';
 import { log, logFailureOf } from '../log.js';
 import type { Connection } from '../postgres/connection.js';
-import { isAborted, isConflict } from '../postgres/failures.js';
+import { classifyOwn, isAborted, isConflict, isOutage } from '../postgres/failures.js';
 import { endsTransaction, MUST_NOT_END } from './ends-transaction.js';
 import { attach, type RunnerHost } from './joined-runner.js';
-import { refusal } from './refusal.js';
+import { excuse, refusal } from './refusal.js';
 import { Savepoints } from './savepoints.js';
 import { outsideTransaction, scopes, type Joinable } from './scope.js';
 
@@ -153,7 +153,8 @@ export class JoinedTransaction implements Joinable, RunnerHost {
     return this.connection.send({ text, values }, (error) => {
       if (this.connection.returned || this.state === 'failed') return refusal(ENDED, error);
       if (isConflict(error)) this.conflict ??= error;
-      return isAborted(error) ? this.doom(IGNORED_FAILURE, error) : error;
+      if (isAborted(error)) return this.doom(IGNORED_FAILURE, error);
+      return isConflict(error) || isOutage(classifyOwn(error)) ? excuse(error as Error) : error;
     });
   }
 
