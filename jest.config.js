@@ -1,5 +1,6 @@
 export default {
   roots: ['test'],
+  testMatch: ['**/*.test.ts'],
   // `npm run test:system` runs these: they need programs beyond Node, or many processes.
   testPathIgnorePatterns: ['/test/system/', '/test/slow/'],
   extensionsToTreatAsEsm: ['.ts'],

@@ -134,13 +134,14 @@ class Anonymous {
 /** With the `FileInterceptor` of an HTTP adapter. */
 export function uploadsController(FileInterceptor): Type {
   const OWN = { fingerprint: (request) => [request.body, request.file.buffer] };
-  const onDisk = { dest: process.env.UPLOAD_FOLDER };
+  const inMemory = { limits: { fileSize: 2 ** 28 } };
+  const onDisk = { ...inMemory, dest: process.env.UPLOAD_FOLDER };
 
   @Controller('uploads')
   @UseGuards(AuthGuard)
   class Uploads extends Writing {
     @Post('memory')
-    @UseInterceptors(FileInterceptor('file'))
+    @UseInterceptors(FileInterceptor('file', inMemory))
     @Idempotent('upload')
     memory(@Req() request) {
       return this.write(request, 'memory');
@@ -154,7 +155,7 @@ export function uploadsController(FileInterceptor): Type {
     }
 
     @Post('own/memory')
-    @UseInterceptors(FileInterceptor('file'))
+    @UseInterceptors(FileInterceptor('file', inMemory))
     @Idempotent(OWN)
     ownMemory(@Req() request) {
       return this.write(request, 'memory');

@@ -33,12 +33,13 @@ const LIBRARIES = [
 ];
 const EXPRESS = { ADAPTER: 'Express', UPLOADS: '@nestjs/platform-express' };
 
+// Nest's own packages at 11.0.0 and 12.0.0 name each other in ranges that npm cannot meet together.
 describe.each([
   [
     'Nest 12.0 on Express',
     'module',
     [
-      ...nest('12.0.0', 'express'),
+      ...nest('12.0.1', 'express'),
       ...SHARED,
       ...TWELVE,
       'typeorm@1.0.0',
@@ -56,13 +57,13 @@ describe.each([
   [
     'Nest 11.0 on Express',
     'commonjs',
-    [...nest('11.0.0', 'express'), ...OLDEST, ...LIBRARIES],
+    [...nest('11.0.1', 'express'), ...OLDEST, ...LIBRARIES],
     { ...EXPRESS, LIBRARIES: 1 },
   ],
   [
     'Nest 11.0 on Fastify',
     'commonjs',
-    [...nest('11.0.0', 'fastify'), ...OLDEST],
+    [...nest('11.0.1', 'fastify'), ...OLDEST],
     { ADAPTER: 'Fastify' },
   ],
 ] as const)('%s', (_, type, packages, settings) => {
@@ -93,7 +94,7 @@ afterAll(cleanUp);
 
 test.each([
   ['1', [...nest('12.8.0', 'express'), ...NEWEST]],
-  ['0.3', [...nest('11.0.0', 'express'), ...OLDEST]],
+  ['0.3', [...nest('11.0.1', 'express'), ...OLDEST]],
 ])(
   'on TypeORM %s, pg-native is refused at the start, and the cure that is named works',
   async (_, packages) => {
