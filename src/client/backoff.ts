@@ -24,8 +24,12 @@ export function retryDelayMs(attempt: FailedAttempt, backoff: Backoff): number {
   return Math.max(ceiling * 0.75, retryAfterMs(attempt.retryAfter, attempt.now)) + jitter;
 }
 
-/** RFC 9110 allows a number of seconds or a date. Anything else counts as no header. */
+/** RFC 9110 allows seconds, which some send with a fraction, or a date in GMT. Anything else counts as no header. */
 export function retryAfterMs(retryAfter: string | null | undefined, now: number): number {
   const text = retryAfter?.trim() ?? '';
-  return /^\d+$/.test(text) ? Number(text) * 1000 : Math.max(0, Date.parse(text) - now || 0);
+  if (/^\d+(\.\d+)?$/.test(text)) return Number(text) * 1000;
+  // Date.parse finds a date in almost anything, and takes one with no zone for local time.
+  if (!/\d\d:\d\d:\d\d/.test(text)) return 0;
+  const hasZone = /(GMT|UTC|Z|[+-]\d\d:?\d\d)$/i.test(text);
+  return Math.max(0, Date.parse(hasZone ? text : `${text} GMT`) - now || 0);
 }
