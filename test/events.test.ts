@@ -28,12 +28,14 @@ test('an event shows its order as it was, and an empty page keeps the cursor', a
     {
       id: expect.any(String),
       type: 'order.created',
+      sequence: 1,
       occurredAt: received.createdAt,
       order: received,
     },
     {
       id: expect.any(String),
       type: 'order.cancelled',
+      sequence: 2,
       occurredAt: cancelled.cancelledAt,
       order: cancelled,
     },

@@ -197,13 +197,7 @@ test('an acknowledgement follows from the last, and a retry however late changes
     ...refusal,
     at: expect.stringMatching(/^\d{4}-.*\.\d{3}Z$/),
   });
-  expect(
-    [
-      await say(1, 'rejected'),
-      await say(1, 'accepted', { reference: 5001 }),
-      await say(1, 'accepted', { reference: 5002 }),
-    ].map(outcome),
-  ).toEqual(['409 ACKNOWLEDGEMENT_CONFLICT', '200', '409 ACKNOWLEDGEMENT_CONFLICT']);
+  expect(outcome(await say(1, 'accepted', { reference: 5001 }))).toBe('200');
 
   for (const n of [1, 2]) await amend(n, content(n + 1));
   expect(await read()).toMatchObject({
@@ -213,19 +207,65 @@ test('an acknowledgement follows from the last, and a retry however late changes
   await shop.cancel('k', id);
   expect((await say(3, 'accepted')).body).toMatchObject({ version: 3, status: 'cancelled' });
   const [before, events] = [await read(), await shop.count('events')];
-  expect([await say(3, 'rejected'), await say(2, 'accepted')].map(outcome)).toEqual(
-    times(2, () => '409 ACKNOWLEDGEMENT_CONFLICT'),
-  );
   expect(
-    [await say(1, 'rejected', refusal), await say(1, 'accepted', { reference: '5001' })].map(
-      versioned,
-    ),
-  ).toEqual(times(2, () => '200 v3'));
+    [await say(2, 'accepted'), await say(1, 'accepted', { reference: '5001' })].map(outcome),
+  ).toEqual(['409 ACKNOWLEDGEMENT_CONFLICT', '200']);
   expect([await read(), await shop.count('events')]).toEqual([before, events]);
+});
+
+test('an acknowledgement can be corrected, and a replaced one comes back under no key', async () => {
+  const { shop, id, amend, say, read, feed } = await begin();
+  const send = (key: string, fields: object) =>
+    shop.post(`/orders/${id}/acknowledge`, { version: 1, ...fields }, key);
+  const all = [
+    { outcome: 'accepted' },
+    { outcome: 'accepted', reference: 'SO-1' },
+    { outcome: 'rejected', reason: 'x'.repeat(2000) },
+    { outcome: 'accepted', reference: 'SO-2' },
+  ];
+  for (const [at, fields] of all.entries()) await send(`${at}`, fields);
+  await shop.expireKeys();
+  const retries = await Promise.all(all.map((fields, at) => send(`${at}`, fields)));
+  const others = await Promise.all(all.map((fields, at) => send(`other ${at}`, fields)));
+  expect([retries.map(outcome), others.map(outcome)]).toEqual([
+    times(4, () => '200'),
+    [...times(3, () => '409 ACKNOWLEDGEMENT_CONFLICT'), '200'],
+  ]);
+  expect((await feed()).map((event) => event.order.acknowledgement?.reference)).toEqual([
+    undefined,
+    undefined,
+    'SO-1',
+    'SO-1',
+    'SO-2',
+  ]);
+
+  await amend(1, content(2));
+  await say(2, 'rejected');
+  expect((await read()).acknowledgement).toMatchObject({ version: 2, reference: 'SO-2' });
+});
+
+test("the ERP's answer to a cancellation is kept beside its acknowledgement", async () => {
+  const { shop, id, say, read } = await begin();
+  const refuse = () => say(undefined, 'rejected', { cancellation: true, reason: 'Shipped' });
+  await say(1, 'accepted', { reference: 'SO-1' });
+  expect(outcome(await refuse())).toBe('409 ACKNOWLEDGEMENT_CONFLICT');
+  await shop.cancel('k', id);
+  expect([await refuse(), await refuse()].map(outcome)).toEqual(['200', '200']);
+  expect([await read(), await shop.count('events')]).toMatchObject([
+    {
+      status: 'cancelled',
+      acknowledgement: { outcome: 'accepted', reference: 'SO-1' },
+      cancelAcknowledgement: { outcome: 'rejected', reason: 'Shipped' },
+    },
+    4,
+  ]);
 });
 
 test('every event keeps the order as it was then, and all but acknowledgements are delivered in order', async () => {
   const { shop, id, amend, say, read, feed } = await begin();
+  // The first call fails, and the others must wait for it.
+  const erp = await startHttpServer((call) => answer(call, erp.calls.length === 1 ? 503 : 204));
+  await stack.json('erp', 'set', shop.name, '--url', erp.url, '--from-start');
   const shown = [await read()];
   for (const step of [
     () => say(1, 'rejected', { reason: 'No such SKU' }),
@@ -256,9 +296,6 @@ test('every event keeps the order as it was then, and all but acknowledgements a
     shown[5].cancelledAt,
   ]);
 
-  // The first call fails, and the others must wait for it.
-  const erp = await startHttpServer((call) => answer(call, erp.calls.length === 1 ? 503 : 204));
-  await stack.json('erp', 'set', shop.name, '--url', erp.url, '--from-start');
   await eventually(async () => (await stack.json('erp', 'show', shop.name)).pending === 0);
   expect(erp.calls.map(({ body }) => JSON.parse(body))).toEqual(
     [0, 0, 2, 4, 5].map((at) => events[at]),

@@ -95,7 +95,7 @@ export interface NewAmendment {
 
 export type Outcome = 'accepted' | 'rejected';
 
-/** The ERP's word on one version of an order. */
+/** Whether the ERP accepted one version of an order. */
 export interface NewAcknowledgement<Id = string | number> {
   version: number;
   outcome: Outcome;
@@ -108,12 +108,20 @@ export interface Acknowledgement extends NewAcknowledgement<string> {
   at: string;
 }
 
+/** Whether the ERP accepted an order's cancellation. */
+export interface NewCancelAcknowledgement extends Omit<NewAcknowledgement, 'version'> {
+  cancellation: true;
+}
+
+export type CancelAcknowledgement = Omit<Acknowledgement, 'version'>;
+
 export interface Order extends PricedOrder {
   id: string;
   /** 1 at first, and one more with each amendment. */
   version: number;
   /** The last one, which may be of an earlier version. */
   acknowledgement?: Acknowledgement;
+  cancelAcknowledgement?: CancelAcknowledgement;
   status: OrderStatus;
   idempotencyKey: string;
   createdAt: string;
@@ -157,6 +165,8 @@ export interface OrderPage {
 export interface OrderEvent {
   id: string;
   type: 'order.created' | 'order.amended' | 'order.acknowledged' | 'order.cancelled';
+  /** 1 for `order.created`, and higher for each later event of its order. */
+  sequence: number;
   occurredAt: string;
   order: Order;
 }

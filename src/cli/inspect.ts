@@ -19,7 +19,7 @@ export async function run(name: string, options: Format & Question): Promise<voi
   );
   const keys = findings.keys.map(({ response: _, ...rest }) => rest);
   const sections = findings.orders.flatMap(
-    ({ events, deliveries, acknowledgement: _, ...order }) => [
+    ({ events, deliveries, acknowledgement: _, cancelAcknowledgement: __, ...order }) => [
       describe(order),
       `Events\n${describe(events)}`,
       `Deliveries\n${describe(deliveries)}`,
@@ -28,11 +28,11 @@ export async function run(name: string, options: Format & Question): Promise<voi
   report(
     options,
     findings,
-    [verdictOn(findings, options), ...sections, `Keys\n${describe(keys)}`].join('\n\n'),
+    [headlineOf(findings, options), ...sections, `Keys\n${describe(keys)}`].join('\n\n'),
   );
 }
 
-function verdictOn(
+function headlineOf(
   { orders, more, keys }: Findings,
   { customerEmail, poNumber }: Question,
 ): string {
@@ -40,8 +40,10 @@ function verdictOn(
   if (more) return `These are the newest ${orders.length} orders; older ones match too.`;
   if (orders.length > 1) return `${orders.length} orders were taken in.`;
   if (order) {
-    const { status, version, acknowledgement: word } = order;
-    const erp = word ? ` The ERP has ${word.outcome} version ${word.version} of ${version}.` : '';
+    const { status, version, acknowledgement: last, cancelAcknowledgement } = order;
+    const erp = cancelAcknowledgement
+      ? ` The ERP has ${cancelAcknowledgement.outcome} the cancellation.`
+      : last && ` The ERP has ${last.outcome} version ${last.version} of ${version}.`;
     const cancelled = status === 'cancelled' ? ', and was cancelled' : '';
     const stuck = order.deliveries.find(
       ({ state }) => state === 'rejected' || state === 'unresolved',
@@ -50,7 +52,7 @@ function verdictOn(
       const what = stuck.state === 'rejected' ? 'The ERP refused it' : 'The ERP may not have it';
       return `${what}; see "order-once deliveries show ${stuck.id}". It was taken in${cancelled}.`;
     }
-    return `It went through${cancelled}.${erp}`;
+    return `It went through${cancelled}.${erp ?? ''}`;
   }
   if (keys.length > 0) return 'An attempt is running; its outcome is not known yet.';
   if (customerEmail || poNumber) return 'No order has that in its current version.';

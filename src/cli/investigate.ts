@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { OperationState, Order } from '../api/types.js';
 import type { Transaction } from '../database/transaction.js';
 import { summarise, type DeliverySummary } from '../deliveries/delivery.entity.js';
@@ -87,15 +88,17 @@ async function historyOf(
 ): Promise<Findings['orders'][number]> {
   const { id, externalId, status, version, currency, total, idempotencyKey, redactedAt } = order;
   const { events: heads, deliveries } = await deliveriesOf(transaction, tenantId, id);
-  const events = (await loadEvents(transaction, tenantId, heads)).map(
-    ({ order: then, ...event }) => {
-      const last = event.type === 'order.acknowledged' ? acknowledgementOf(then) : undefined;
-      const what = last
-        ? { version: last.version, outcome: last.outcome, reference: last.reference }
-        : { version: then.version, total: then.total };
-      return { ...event, ...what };
-    },
-  );
+  const loaded = await loadEvents(transaction, tenantId, heads);
+  const events = loaded.map(({ order: then, ...event }, at) => {
+    if (event.type !== 'order.acknowledged') {
+      return { ...event, version: then.version, total: then.total };
+    }
+    const { cancelAcknowledgement: before } = loaded[at - 1]?.order ?? {};
+    const cancellation = !isDeepStrictEqual(then.cancelAcknowledgement, before);
+    const { at: _, ...what } =
+      (cancellation ? then.cancelAcknowledgement : then.acknowledgement) ?? {};
+    return { ...event, ...(cancellation && { cancellation }), ...what, reason: undefined };
+  });
   return {
     id,
     externalId,
@@ -105,13 +108,14 @@ async function historyOf(
     total,
     idempotencyKey,
     redactedAt,
-    acknowledgement: acknowledgementOf(order),
+    acknowledgement: withoutReason(order.acknowledgement),
+    cancelAcknowledgement: withoutReason(order.cancelAcknowledgement),
     events,
     deliveries: deliveries.map(summarise),
   };
 }
 
-/** Without its reason, which is free text. */
-function acknowledgementOf({ acknowledgement }: Order): Order['acknowledgement'] {
+/** A reason is free text. */
+function withoutReason<T extends { reason?: string }>(acknowledgement?: T): T | undefined {
   return acknowledgement && { ...acknowledgement, reason: undefined };
 }

@@ -74,10 +74,10 @@ export class OrderOnceClient {
 
   acknowledgeOrder(
     id: string,
-    word: api.NewAcknowledgement,
+    acknowledgement: api.NewAcknowledgement | api.NewCancelAcknowledgement,
     options: { key?: string } = {},
   ): Promise<Intent> {
-    return this.change(id, 'acknowledge', word, options.key);
+    return this.change(id, 'acknowledge', acknowledgement, options.key);
   }
 
   /** Sends orders, or their JSON, in batches. Each is an intent of its own. */

@@ -2,7 +2,16 @@ import { Controller, Get, Query, Req } from '@nestjs/common';
 import { ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { EventPage } from '../api/types.js';
 import { Database } from '../database/database.js';
-import { ApiJson, arrayOf, named, objectOf, STRING, TIME, UUID } from '../http/api-docs.js';
+import {
+  ApiJson,
+  arrayOf,
+  INTEGER,
+  named,
+  objectOf,
+  STRING,
+  TIME,
+  UUID,
+} from '../http/api-docs.js';
 import { Budget } from '../http/budget.js';
 import { ORDER } from '../orders/order.schemas.js';
 import { bytesOf, DEFAULT_LIMIT, PageQuery } from '../orders/page.js';
@@ -15,7 +24,14 @@ const TYPE = {
   type: 'string',
   enum: ['order.created', 'order.amended', 'order.acknowledged', 'order.cancelled'],
 };
-const EVENT = named('Event', objectOf({ id: UUID, type: TYPE, occurredAt: TIME, order: ORDER }));
+const SEQUENCE = {
+  ...INTEGER,
+  description: '1 for `order.created`, and higher for each later event of its order.',
+};
+const EVENT = named(
+  'Event',
+  objectOf({ id: UUID, type: TYPE, sequence: SEQUENCE, occurredAt: TIME, order: ORDER }),
+);
 const PAGE = objectOf({ events: arrayOf(EVENT), cursor: STRING, hasMore: { type: 'boolean' } });
 
 @ApiTags('Events')

@@ -1,6 +1,7 @@
 import type { OrderEvent } from '../api/types.js';
 import type { Transaction } from '../database/transaction.js';
-import { acknowledgementOf, toOrder, type ReadOrder } from '../orders/read-orders.js';
+import { acknowledgementsOf, countAcknowledgements } from '../orders/acknowledgements.js';
+import { toOrder, type ReadOrder } from '../orders/read-orders.js';
 import type { EventRow } from './event.entity.js';
 
 export type EventHead = Pick<EventRow, 'id' | 'type' | 'orderId'>;
@@ -16,10 +17,15 @@ export const ORDER_OF_EVENT: string = `
       AND events.version < orders.version AND events.type <> 'order.cancelled' LIMIT 1
   ) earlier ON true WHERE orders.tenant_id = $1 AND orders.id = events.order_id LIMIT 1`;
 
+type Row = ReadOrder & { occurredAt: Date | null; sequence: number };
+
+// Each event of an order is a version, an acknowledgement or its cancellation, so their sum counts them.
 const LOAD_EVENTS = `
   SELECT shown.* FROM unnest($2::uuid[], $3::uuid[]) WITH ORDINALITY AS wanted (order_id, id, place),
   LATERAL (
-    SELECT *, cancelled OR type = 'order.cancelled' AS after_cancelling FROM events
+    SELECT *, cancelled OR type = 'order.cancelled' AS after_cancelling, CASE WHEN type = 'order.created' THEN 0
+      ELSE ${countAcknowledgements('events.order_id', 'counted.serial <= events.serial')} END AS acknowledged
+    FROM events
     WHERE (tenant_id, order_id, id) = ($1, wanted.order_id, wanted.id) LIMIT 1
   ) events,
   LATERAL (
@@ -32,7 +38,8 @@ const LOAD_EVENTS = `
       CASE WHEN after_cancelling THEN 'cancelled' ELSE 'received' END AS status,
       CASE WHEN after_cancelling THEN cancelled_at END AS "cancelledAt",
       CASE WHEN after_cancelling THEN cancel_reason END AS "cancelReason",
-      ${acknowledgementOf('events')} AS acknowledgement, occurred_at AS "occurredAt"
+      ${acknowledgementsOf('events', 'acknowledged')}, occurred_at AS "occurredAt",
+      coalesce(earlier.version, orders.version) + acknowledged + after_cancelling::integer AS sequence
     ${ORDER_OF_EVENT}
   ) shown ORDER BY place`;
 
@@ -42,7 +49,7 @@ export async function loadEvents(
   tenantId: string,
   heads: EventHead[],
 ): Promise<OrderEvent[]> {
-  const rows = await transaction.query<ReadOrder & { occurredAt: Date | null }>(LOAD_EVENTS, [
+  const rows = await transaction.query<Row>(LOAD_EVENTS, [
     tenantId,
     heads.map((head) => head.orderId),
     heads.map((head) => head.id),
@@ -51,6 +58,6 @@ export async function loadEvents(
   return rows.map((row, at) => {
     const { id, type } = heads[at] as EventHead;
     const occurredAt = (row.occurredAt ?? row.cancelledAt ?? row.createdAt).toISOString();
-    return { id, type, occurredAt, order: toOrder(row) };
+    return { id, type, sequence: row.sequence, occurredAt, order: toOrder(row) };
   });
 }

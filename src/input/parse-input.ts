@@ -3,7 +3,7 @@ import { MAX_FIELD_ERRORS, pointerTo, Problem } from '../problems/problem.js';
 import { fieldsOf, type InputClass, type Place, type Rule } from './field.js';
 import { isObject } from './is-object.js';
 
-const REQUIRED = 'is required, and must not be empty';
+export const REQUIRED: string = 'is required, and must not be empty';
 
 /** Normalises and validates parsed JSON, or throws VALIDATION_FAILED with the fields at fault. */
 export function parseInput<T extends object>(type: InputClass<T>, json: unknown): T {

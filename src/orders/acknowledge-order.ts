@@ -1,46 +1,83 @@
-import type { Intent } from '../sets/operation.js';
+import type { NewAcknowledgement } from '../api/types.js';
+import { REQUIRED } from '../input/parse-input.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
-import { changeStatement, changing, versionConflict, type Change } from './change-orders.js';
+import type { Intent } from '../sets/operation.js';
+import { CANCELLATION, countAcknowledgements } from './acknowledgements.js';
+import { changeStatement, changing, versionConflict } from './change-orders.js';
+import type { Change, LockedOrder } from './change-orders.js';
 import type { AcknowledgeInput } from './order.input.js';
 import { orderIdOf } from './read-orders.js';
 
-export interface AcknowledgementOfOrder extends AcknowledgeInput {
+export interface AcknowledgementOfOrder extends NewAcknowledgement<string> {
   id: string;
 }
 
-const ACKNOWLEDGE: Change<AcknowledgementOfOrder> = {
+const KEPT =
+  'tenant_id, order_id, version, outcome, reference, reason, fingerprint, idempotency_key, recorded_at';
+const SAME = `(tenant_id, order_id, version, outcome) = ($1, sent.id, sent.version, sent.outcome)`;
+const OF_VERSION = `sent.version <> ${CANCELLATION}`;
+
+export const ACKNOWLEDGE: Change<AcknowledgementOfOrder> = {
   statement: changeStatement('order.acknowledged', {
-    columns: 'version integer, outcome text, reference text, reason text, fingerprint text',
-    also: `
-      INSERT INTO acknowledgements (tenant_id, order_id, version, outcome, reference, reason, fingerprint, recorded_at)
-      SELECT $1, id, version, outcome, reference, reason, decode(fingerprint, 'hex'), now FROM sent`,
-    set: 'ack_version = sent.version, ack_outcome = outcome',
+    columns: `version integer, outcome text, reference text, reason text, fingerprint text, key text,
+              "ackVersion" integer, "ackOutcome" text`,
+    // Every part of a statement sees the rows as they were before it.
+    also: [
+      `INSERT INTO replaced_acknowledgements (${KEPT}, replaced_after)
+       SELECT earlier.*, ${countAcknowledgements('sent.id')}
+       FROM sent, LATERAL (SELECT ${KEPT} FROM acknowledgements WHERE ${SAME} LIMIT 1) earlier`,
+      `INSERT INTO acknowledgements (${KEPT})
+       SELECT $1, id, version, outcome, coalesce(reference, CASE WHEN ${OF_VERSION} THEN (
+           SELECT reference FROM acknowledgements
+           WHERE (tenant_id, order_id, version, outcome) = ($1, sent.id, "ackVersion", "ackOutcome")) END),
+         reason, decode(fingerprint, 'hex'), key, now FROM sent
+       ON CONFLICT (tenant_id, order_id, version, outcome) DO UPDATE SET
+         (reference, reason, fingerprint, idempotency_key, recorded_at) = (excluded.reference,
+           excluded.reason, excluded.fingerprint, excluded.idempotency_key, excluded.recorded_at)`,
+    ],
+    set: `ack_version = CASE WHEN ${OF_VERSION} THEN sent.version ELSE ack_version END,
+          ack_outcome = CASE WHEN ${OF_VERSION} THEN outcome ELSE ack_outcome END,
+          cancel_ack_outcome = CASE WHEN ${OF_VERSION} THEN cancel_ack_outcome ELSE outcome END`,
   }),
 
   doneBefore: {
     ask: ({ command, fingerprint }) => ({ ...command, fingerprint }),
     statement: `
-      SELECT place FROM jsonb_to_recordset($2) AS sent (place integer, id uuid, version integer, outcome text, fingerprint text)
-      WHERE decode(sent.fingerprint, 'hex') = (
-        SELECT fingerprint FROM acknowledgements
-        WHERE (tenant_id, order_id, version, outcome) = ($1, sent.id, sent.version, sent.outcome))`,
+      SELECT place, found.* FROM jsonb_to_recordset($2)
+        AS sent (place integer, id uuid, version integer, outcome text, fingerprint text), LATERAL (
+        SELECT idempotency_key AS key, false AS replaced FROM acknowledgements
+        WHERE ${SAME} AND fingerprint = decode(sent.fingerprint, 'hex') UNION ALL
+        SELECT idempotency_key, true FROM replaced_acknowledgements
+        WHERE ${SAME} AND fingerprint = decode(sent.fingerprint, 'hex') LIMIT 1
+      ) found`,
   },
 
-  judge(order, { command: sent, fingerprint }) {
-    if (order.doneBefore) return {};
-    if (sent.version > order.version) return versionConflict(order);
-
-    const { ackVersion, ackOutcome } = order;
-    const acceptsAfterAll =
-      sent.version === ackVersion && ackOutcome === 'rejected' && sent.outcome === 'accepted';
-    if (sent.version > (ackVersion ?? 0) || acceptsAfterAll) {
-      return { write: { ...sent, fingerprint, reason: order.redacted ? undefined : sent.reason } };
+  judge(order, { command: sent, fingerprint, key }) {
+    const { ackVersion, ackOutcome, cancelAckOutcome, doneBefore } = order;
+    const ofCancellation = sent.version === CANCELLATION;
+    if (doneBefore) {
+      const last = ofCancellation ? cancelAckOutcome : sent.version === ackVersion && ackOutcome;
+      const stands = !doneBefore.replaced && (!last || last === sent.outcome);
+      // Where the key was not kept, this may well be its retry.
+      if (stands || (doneBefore.key ?? key) === key) return {};
+      return conflict(order, 'This very acknowledgement has been replaced by a later one.');
     }
-    const detail = `Version ${ackVersion} is on record as ${ackOutcome}, and this does not follow from that.`;
-    return new Problem('ACKNOWLEDGEMENT_CONFLICT', detail, { orderId: order.id });
+    if (sent.version > order.version) return versionConflict(order);
+    if (ofCancellation && order.status !== 'cancelled') {
+      return conflict(order, 'The order is not cancelled.');
+    }
+    if (!ofCancellation && sent.version < (ackVersion ?? 0)) {
+      return conflict(order, `The later version ${ackVersion} is on record as ${ackOutcome}.`);
+    }
+    const reason = order.redacted ? undefined : sent.reason;
+    return { write: { ...sent, reason, fingerprint, key, ackVersion, ackOutcome } };
   },
 };
+
+function conflict({ id }: LockedOrder, detail: string): Problem {
+  return new Problem('ACKNOWLEDGEMENT_CONFLICT', detail, { orderId: id });
+}
 
 export const ACKNOWLEDGE_ORDER: SetOperation<AcknowledgementOfOrder> = {
   name: 'acknowledge_order',
@@ -51,9 +88,18 @@ export const ACKNOWLEDGE_ORDER: SetOperation<AcknowledgementOfOrder> = {
 
 export function intentToAcknowledge(
   id: string,
-  input: AcknowledgeInput,
+  { version, cancellation, outcome, reference, reason }: AcknowledgeInput,
 ): Intent<AcknowledgementOfOrder> {
-  const { version, outcome, reference, reason } = input;
-  const command = { id: orderIdOf(id), version, outcome, reference, reason };
+  if ((version === undefined) !== Boolean(cancellation)) {
+    const message = cancellation ? 'must be left out of the answer to a cancellation' : REQUIRED;
+    throw Problem.invalid([{ pointer: '/version', message }]);
+  }
+  const command = {
+    id: orderIdOf(id),
+    version: version ?? CANCELLATION,
+    outcome,
+    reference,
+    reason,
+  };
   return { content: command, command, subject: command.id };
 }

@@ -23,10 +23,12 @@ const AMEND: Change<Amendment> = {
   statement: changeStatement('order.amended', {
     columns: 'fingerprint text, total numeric, lines jsonb, details jsonb, bytes integer',
     // Every part of a statement sees the rows as they were before it.
-    also: `
+    also: [
+      `
       INSERT INTO order_versions (tenant_id, order_id, version, fingerprint, total, lines, details, bytes)
       SELECT $1, orders.id, version, ${CURRENT_FINGERPRINT}, orders.total, orders.lines, orders.details, orders.bytes
       FROM sent JOIN orders ON orders.ctid = sent.address`,
+    ],
     set: `version = version + 1, amended_fingerprint = decode(sent.fingerprint, 'hex'),
           total = sent.total, lines = sent.lines, details = sent.details, bytes = sent.bytes`,
   }),

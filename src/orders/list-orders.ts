@@ -66,10 +66,11 @@ const BY_NAME = NAMING.map(
     ORDER BY ${as(field)} DESC ${name === 'externalId' ? '' : ', created_at DESC, id DESC'} LIMIT $3`,
 );
 
-/** SQL that counts, over all tenants, the live orders whose current version the ERP has rejected. */
+/** SQL that counts, over all tenants, the orders whose current version, or whose cancellation, the ERP has rejected. */
 export const COUNT_REJECTED: string = `
   SELECT sum((SELECT count(*) FROM orders WHERE tenant_id = tenants.id AND version > 0
-              AND (cancelled_at IS NULL) = ANY ('{true}') AND ${ACKNOWLEDGEMENT} = 'rejected')) AS value
+              AND (cancelled_at IS NULL) = ANY ('{true}') AND ${ACKNOWLEDGEMENT} = 'rejected')
+           + (SELECT count(*) FROM orders WHERE tenant_id = tenants.id AND cancel_ack_outcome = 'rejected')) AS value
   FROM tenants`;
 
 /** A stretch of creation times. `before` and `beforeId` together are its exclusive end. */

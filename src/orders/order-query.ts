@@ -17,7 +17,7 @@ export class OrderQuery extends PageQuery implements OrderFilter {
   @filter(identifier(255)) customerExternalId?: string;
   @filter(identifier(128)) poNumber?: string;
   @Field(oneOf(STATUSES)) status?: OrderStatus;
-  @filter(oneOf(ACKNOWLEDGEMENTS), "The ERP's word on the current version.")
+  @filter(oneOf(ACKNOWLEDGEMENTS), 'Whether the ERP has accepted the current version.')
   acknowledgement?: (typeof ACKNOWLEDGEMENTS)[number];
   @Field(instantInQuery, { description: 'Inclusive.' }) createdFrom?: string;
   @Field(instantInQuery, { description: 'Exclusive.' }) createdTo?: string;

@@ -23,4 +23,5 @@ export class OrderRow {
   amendedFingerprint!: Buffer | null;
   @Column('integer', { name: 'ack_version', nullable: true }) ackVersion!: number | null;
   @Column('text', { name: 'ack_outcome', nullable: true }) ackOutcome!: Outcome | null;
+  @Column('text', { name: 'cancel_ack_outcome', nullable: true }) cancelAckOutcome!: Outcome | null;
 }

@@ -5,7 +5,6 @@ import type {
   Customer,
   Line,
   Metadata,
-  NewAcknowledgement,
   OrderContent,
   Outcome,
 } from '../api/types.js';
@@ -19,6 +18,7 @@ import { code, identifier, metadata, oneOf, text } from '../input/text.js';
 import { MINOR_UNITS } from './currency.js';
 
 export const AMOUNT_DIGITS = 15;
+export const MAX_REASON = 2000;
 
 const required = { required: true };
 const personal = { personal: true };
@@ -128,10 +128,13 @@ export class AmendInput {
   order!: OrderInput;
 }
 
-export class AcknowledgeInput implements NewAcknowledgement {
-  @Field(version, required) version!: number;
+export class AcknowledgeInput {
+  @Field(version, { description: 'Required, unless this answers the cancellation.' })
+  version?: number;
+  @Field(flag, { description: 'This answers the cancellation, and no version.' })
+  cancellation?: true;
   @Field(oneOf(OUTCOMES), required) outcome!: Outcome;
   @Field(identifier(255), { description: "The ERP's own number for the order." })
   reference?: string;
-  @Field(text()) reason?: string;
+  @Field(text(MAX_REASON)) reason?: string;
 }

@@ -12,7 +12,7 @@ import {
   UUID,
 } from '../http/api-docs.js';
 import type { Schema } from '../http/api-docs.js';
-import { AcknowledgeInput, LineInput, OrderInput } from './order.input.js';
+import { LineInput, OrderInput, OUTCOMES } from './order.input.js';
 
 const STATUS = { type: 'string', enum: ['received', 'cancelled'] };
 const AMOUNT = { type: 'string', pattern: String.raw`^\d+(\.\d+)?$`, example: '21.24' };
@@ -51,9 +51,9 @@ const PRICED_LINE = {
   allOf: [{ $ref: getSchemaPath(LineInput) }, objectOf({ discount: AMOUNT, total: AMOUNT })],
 };
 
-const ACKNOWLEDGEMENT = {
-  allOf: [{ $ref: getSchemaPath(AcknowledgeInput) }, objectOf({ at: TIME })],
-};
+const OUTCOME = { type: 'string', enum: OUTCOMES };
+const acknowledgement = (of: object): Schema =>
+  objectOf({ ...of, outcome: OUTCOME, at: TIME }, { reference: STRING, reason: STRING });
 
 export const ORDER: Schema = named('Order', {
   allOf: [
@@ -74,7 +74,8 @@ export const ORDER: Schema = named('Order', {
         cancelledAt: TIME,
         cancelReason: STRING,
         redactedAt: TIME,
-        acknowledgement: ACKNOWLEDGEMENT,
+        acknowledgement: acknowledgement({ version: INTEGER }),
+        cancelAcknowledgement: acknowledgement({}),
       },
     ),
   ],

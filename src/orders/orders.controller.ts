@@ -67,7 +67,9 @@ export class OrdersController {
   @Post(':id/acknowledge')
   @ApiParam(ID)
   @Runs(ACKNOWLEDGE_ORDER)
-  @ApiOperation({ summary: "Record the ERP's word on one version of an order" })
+  @ApiOperation({
+    summary: 'Record whether the ERP accepted a version of an order, or its cancellation',
+  })
   @ApiBody({ type: AcknowledgeInput, examples: { accepted: { value: EXAMPLE_ACKNOWLEDGEMENT } } })
   @ApiJson(200, 'It is on record.', RECEIPT, SUCCESS_HEADERS)
   acknowledgeOrder(

@@ -1,5 +1,6 @@
-import type { Acknowledgement, Order } from '../api/types.js';
+import type { Acknowledgement, CancelAcknowledgement, Order } from '../api/types.js';
 import type { Transaction } from '../database/transaction.js';
+import { acknowledgementsOf } from './acknowledgements.js';
 import { byKey } from './lookups.js';
 import type { OrderRow } from './order.entity.js';
 import { orderNotFound, RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
@@ -19,17 +20,8 @@ export type ReadOrder = ReceiptRow &
     'idempotencyKey' | 'lines' | 'details' | 'cancelledAt' | 'cancelReason' | 'redactedAt'
   > & {
     acknowledgement: Acknowledgement | null;
+    cancelAcknowledgement: CancelAcknowledgement | null;
   };
-
-/** SQL for the acknowledgement of a row of `orders` that the row `of` names, as JSON. */
-export const acknowledgementOf = (of: string): string => `
-  CASE WHEN ${of}.ack_version IS NOT NULL THEN (
-    SELECT json_strip_nulls(json_build_object(
-      'version', version, 'outcome', outcome, 'reference', reference, 'reason', reason,
-      'at', recorded_at))
-    FROM acknowledgements
-    WHERE (tenant_id, order_id, version, outcome) = ($1, orders.id, ${of}.ack_version, ${of}.ack_outcome)
-  ) END`;
 
 /** The orders as they are now, in the order of `ids`. Unknown ones are left out, as are those over `maxBytes`. */
 export async function loadOrders(
@@ -42,7 +34,7 @@ export async function loadOrders(
     `SELECT found.* FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place), LATERAL (
        SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey", lines, details,
               cancelled_at AS "cancelledAt", cancel_reason AS "cancelReason",
-              redacted_at AS "redactedAt", ${acknowledgementOf('orders')} AS acknowledgement
+              redacted_at AS "redactedAt", ${acknowledgementsOf('orders')}
        FROM orders WHERE tenant_id = $1 AND id = wanted.id AND bytes <= $3 LIMIT 1
      ) found ORDER BY place`,
     [tenantId, ids, maxBytes],
@@ -50,7 +42,7 @@ export async function loadOrders(
   return rows.map(toOrder);
 }
 
-export function toOrder({ acknowledgement: last, ...row }: ReadOrder): Order {
+export function toOrder(row: ReadOrder): Order {
   return {
     id: row.id,
     externalId: row.externalId ?? undefined,
@@ -65,8 +57,13 @@ export function toOrder({ acknowledgement: last, ...row }: ReadOrder): Order {
     cancelledAt: row.cancelledAt?.toISOString(),
     cancelReason: row.cancelReason ?? undefined,
     redactedAt: row.redactedAt?.toISOString(),
-    acknowledgement: last ? { ...last, at: new Date(last.at).toISOString() } : undefined,
+    acknowledgement: inUtc(row.acknowledgement),
+    cancelAcknowledgement: inUtc(row.cancelAcknowledgement),
   };
+}
+
+function inUtc<T extends { at: string }>(stored: T | null): T | undefined {
+  return stored ? { ...stored, at: new Date(stored.at).toISOString() } : undefined;
 }
 
 export async function sizeOfOrder(

@@ -2,7 +2,11 @@ import type { Transaction } from '../database/transaction.js';
 import { OrderRow } from './order.entity.js';
 import { LineInput, OrderInput } from './order.input.js';
 import { orderNotFound } from './receipt.js';
-import { AcknowledgementRow, OrderVersionRow } from './version.entity.js';
+import {
+  AcknowledgementRow,
+  OrderVersionRow,
+  ReplacedAcknowledgementRow,
+} from './version.entity.js';
 import { eachWithoutPersonal, withoutPersonal } from './without-personal.js';
 
 const ERASED = {
@@ -27,5 +31,7 @@ export async function redactOrder(
   );
   if (!affected) throw orderNotFound();
   await manager.update(OrderVersionRow, { tenantId, orderId: id }, ERASED);
-  await manager.update(AcknowledgementRow, { tenantId, orderId: id }, { reason: null });
+  for (const table of [AcknowledgementRow, ReplacedAcknowledgementRow]) {
+    await manager.update(table, { tenantId, orderId: id }, { reason: null });
+  }
 }

@@ -15,9 +15,7 @@ export class OrderVersionRow {
   @Column('integer') bytes!: number;
 }
 
-/** The ERP's word on one version. */
-@Entity('acknowledgements')
-export class AcknowledgementRow {
+abstract class StoredAcknowledgement {
   @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
   @PrimaryColumn('uuid', { name: 'order_id' }) orderId!: string;
   @PrimaryColumn('integer') version!: number;
@@ -26,4 +24,15 @@ export class AcknowledgementRow {
   @Column('text', { nullable: true }) reason!: string | null;
   @Column('bytea') fingerprint!: Buffer;
   @Column('timestamptz', { name: 'recorded_at' }) recordedAt!: Date;
+  @Column('text', { name: 'idempotency_key', nullable: true }) idempotencyKey!: string | null;
+}
+
+/** Whether the ERP accepted a version, or the cancellation. */
+@Entity('acknowledgements')
+export class AcknowledgementRow extends StoredAcknowledgement {}
+
+/** One that a correction with the same version and outcome has replaced. */
+@Entity('replaced_acknowledgements')
+export class ReplacedAcknowledgementRow extends StoredAcknowledgement {
+  @PrimaryColumn('integer', { name: 'replaced_after' }) replacedAfter!: number;
 }
