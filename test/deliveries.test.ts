@@ -29,7 +29,7 @@ test('each new event is posted as the feed shows it, signed and under its id', a
   ).toMatchObject(times(2, () => ({ state: 'completed' })));
 
   const again = await withErp((call) => answer(call, 200), shop, '--from-start');
-  await eventually(() => again.erp.calls.length === 3);
+  await eventually(() => again.erp.calls.length === 2);
   await reach(shop, 'completed', 3);
   expect(again.secret).toBe(secret);
   expect(await stack.json('erp', 'show', shop.name)).toMatchObject({

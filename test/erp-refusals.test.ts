@@ -1,20 +1,10 @@
 import { erpHelpers, eventOf } from './support/erp.js';
 import { answer } from './support/http-server.js';
 import { eventually } from './support/processes.js';
-import { order, times, useStack, type Shop } from './support/stack.js';
+import { order, times, useStack } from './support/stack.js';
 
 const stack = useStack();
-const { withErp, reach } = erpHelpers(stack);
-const amend = (shop: Shop, id: string, expectedVersion: number, note: string) =>
-  shop.post(
-    `/orders/${id}/amend`,
-    { expectedVersion, order: order({ note }) },
-    crypto.randomUUID(),
-  );
-const states = async (shop: Shop, id: string) =>
-  (await stack.json('inspect', shop.name, '--order', id)).orders[0].deliveries.map(
-    ({ state }) => state,
-  );
+const { withErp, reach, amend, states } = erpHelpers(stack);
 
 test.each([401, 404])(
   'while the ERP answers %i, nothing is rejected, and then all is delivered',
@@ -54,10 +44,10 @@ test("a refusal's reason is on record, is never logged, and is erased with its o
 });
 
 test.each([
-  [['bad'], ['dismissed', 'dismissed']],
+  [['bad'], ['dismissed', 'completed']],
   [
     ['bad', 'bad'],
-    ['dismissed', 'dismissed', 'dismissed'],
+    ['dismissed', 'dismissed', 'completed'],
   ],
   [
     ['bad', 'good'],
@@ -84,7 +74,7 @@ test.each([
     );
     await reach(shop, 'pending', 0);
     expect(await states(shop, id)).toEqual(expected);
-    expect(erp.calls).toHaveLength(expected.length - (expected.at(-1) === 'dismissed' ? 1 : 0));
+    expect(erp.calls).toHaveLength(expected.length);
 
     expect((await stack.cli('deliveries', 'retry', dismissed)).code).toBe(1);
     expect(await stack.json('redact', shop.name, '--order', id)).toMatchObject({ undelivered: 0 });
@@ -96,9 +86,9 @@ test('what is dismissed stays so, through resolve and --from-start', async () =>
     answer(call, eventOf(call).order.note ? 422 : 204),
   );
   const { id } = (await shop.create('k', order({ note: 'refused' }))).body;
-  await shop.cancel('k', id);
-  const [dismissed] = await reach(shop, 'dismissed', 2);
-  expect((await stack.cli('deliveries', 'resolve', dismissed)).stderr).toContain('is final');
+  const [refused] = await reach(shop, 'rejected', 1);
+  await stack.json('deliveries', 'dismiss', refused);
+  expect((await stack.cli('deliveries', 'resolve', refused)).stderr).toContain('is final');
 
   await shop.fill(1);
   await reach(shop, 'completed', 1);
@@ -106,7 +96,7 @@ test('what is dismissed stays so, through resolve and --from-start', async () =>
   await eventually(() => erp.calls.length === 3);
   await reach(shop, 'completed', 1);
   expect(erp.calls.filter((call) => eventOf(call).order.id === id)).toHaveLength(1);
-  expect(await states(shop, id)).toEqual(['dismissed', 'dismissed']);
+  expect(await states(shop, id)).toEqual(['dismissed']);
 });
 
 test('dismissing one event lets none overtake another, and a cancellation follows what may be booked', async () => {

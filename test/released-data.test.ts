@@ -41,7 +41,11 @@ test('every answer is replayed byte for byte', async () => {
 
 test('orders, events, cursors and deliveries read as they did, and the new filters find them', async () => {
   const orders = released.orders.map(atVersion1);
-  const events = released.events.map((event) => ({ ...event, order: atVersion1(event.order) }));
+  const events = released.events.map((event) => ({
+    ...event,
+    sequence: event.type === 'order.created' ? 1 : 2,
+    order: atVersion1(event.order),
+  }));
   expect((await api.get('/orders')).body.orders).toEqual(orders);
   expect((await api.get('/orders', { cursor: released.listCursor })).body.orders).toEqual(
     orders.slice(2),
@@ -61,17 +65,16 @@ test('orders, events, cursors and deliveries read as they did, and the new filte
   expect((await api.get('/orders', filter)).body.orders).toEqual([orders.at(-1)]);
 });
 
-test('deliveries carry on, and a refused order that was cancelled is dismissed', async () => {
+test('deliveries carry on, and a refused order's cancellation is sent', async () => {
   const erp = await startHttpServer((call) => answer(call, 204));
   await cliJson(['erp', 'set', released.tenant, '--url', erp.url], env);
-  const open = (await deliveries()).filter(({ externalId }) =>
-    ['later', 'lost'].includes(externalId),
-  );
+  const isRefused = ({ externalId, type }) => externalId === 'refused' && type === 'order.created';
+  const open = released.deliveries.filter(({ state }) => state === 'pending' || state === 'unresolved');
   // One that was pending may have gone by itself, and is then refused a retry.
   for (const { id } of open) await cli(['deliveries', 'retry', id], env);
   await eventually(async () =>
     (await deliveries()).every(
-      ({ state, externalId }) => state === (externalId === 'refused' ? 'dismissed' : 'completed'),
+      (each) => each.state === (isRefused(each) ? 'dismissed' : 'completed'),
     ),
   );
   expect(erp.calls.map(({ body }) => JSON.parse(body).id).toSorted()).toEqual(
@@ -114,6 +117,7 @@ test('an old order can be amended, and its first event stays as it was', async (
   const [first] = released.events;
   expect((await api.get('/events')).body.events[0]).toEqual({
     ...first,
+    sequence: 1,
     order: atVersion1(first.order),
   });
 });

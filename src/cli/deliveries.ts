@@ -6,6 +6,7 @@ import {
   summarise,
   type DeliveryState,
 } from '../deliveries/delivery.entity.js';
+import { resumeDeliveries } from '../deliveries/hold.js';
 import { listDeliveries } from '../deliveries/list-deliveries.js';
 import {
   dismissDelivery,
@@ -63,6 +64,11 @@ export async function retry(
     throw new Error('deliveries retry takes either an id, or --tenant and --state');
   }
   report(options, { retried }, `Deliveries to be sent again: ${retried}`);
+}
+
+export async function resume(format: Format): Promise<void> {
+  const resumed = await withTransaction(resumeDeliveries);
+  report(format, { resumed }, `ERPs whose deliveries were held, and now go on: ${resumed}`);
 }
 
 export const resolve = (id: string, format: Format): Promise<void> =>

@@ -1,8 +1,9 @@
 import { Delivery, STATES } from '../deliveries/delivery.entity.js';
 import { countBacklog, removeErp, rotateSecret, setErp } from '../deliveries/erp-store.js';
 import { Erp } from '../deliveries/erp.entity.js';
+import { HELD, isHeld } from '../deliveries/hold.js';
 import { withTenant, withTenantInSteps } from './connect.js';
-import { report, type Format } from './output.js';
+import { describe, report, type Format } from './output.js';
 import { httpUrl, parseHeaders, wholeNumber } from './values.js';
 
 interface SetOptions extends Format {
@@ -57,10 +58,11 @@ export async function show(name: string, format: Format): Promise<void> {
       url: erp.url,
       headers: Object.keys(erp.headers),
       failingSince: erp.failingSince,
+      held: await isHeld(transaction, tenantId),
       ...counts,
     };
   });
-  report(format, result);
+  report(format, result, result.held ? `${HELD}\n\n${describe(result)}` : undefined);
 }
 
 export async function remove(name: string, format: Format): Promise<void> {

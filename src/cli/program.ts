@@ -124,7 +124,7 @@ add(erp, 'set <tenant>', 'deliver events to a URL, and show the signing secret',
   .requiredOption('--url <url>', 'where to POST each event')
   .option('--header <header>', "'Name: value', for every call; repeat it for more", collect)
   .option('--no-headers', 'drop the headers so far')
-  .option('--from-start', 'deliver past events too')
+  .option('--from-start', "deliver each order's newest event, and then go on")
   .option('--resume', 'after "erp remove", deliver the events since')
   .option('--from-now', 'after "erp remove", skip the events since');
 add(erp, 'rotate-secret <tenant>', 'make a new signing secret', code.erp, 'rotate').option(
@@ -152,6 +152,7 @@ add(
   .option('--state <state>', 'that are unresolved, or rejected');
 add(deliveries, 'resolve <id>', 'mark as completed without sending', code.deliveries, 'resolve');
 add(deliveries, 'dismiss <id>', 'mark as not to be sent', code.deliveries, 'dismiss');
+add(deliveries, 'resume', 'go on delivering from a restored database', code.deliveries, 'resume');
 
 /** Commander would keep the last value of a repeated option, and say nothing. */
 function refuseRepeats(command: Command): void {

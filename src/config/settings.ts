@@ -24,6 +24,7 @@ export class Settings {
   readonly tenantMaxPending: number;
   readonly corsOrigins: string[];
   readonly metricsToken: string | undefined;
+  readonly delivers: boolean;
   readonly deliveryMaxAttempts: number;
   readonly deliveryMaxAgeSeconds: number;
   readonly deliveryTimeoutMs: number;
@@ -55,6 +56,7 @@ export class Settings {
     this.tenantMaxPending = integer('TENANT_MAX_PENDING', DEFAULTS.maxPending, 1, 1_000_000);
     this.corsOrigins = checkOrigins(text('CORS_ORIGINS') ?? '');
     this.metricsToken = text('METRICS_TOKEN');
+    this.delivers = checkSwitch('DELIVERIES', text('DELIVERIES') ?? 'on');
     this.deliveryMaxAttempts = integer('DELIVERY_MAX_ATTEMPTS', 20, 1, 10_000);
     this.deliveryMaxAgeSeconds = integer('DELIVERY_MAX_AGE_SECONDS', 86_400, 1, YEAR_SECONDS);
     this.deliveryTimeoutMs = integer('DELIVERY_TIMEOUT_MS', 10_000, 1, 600_000);
@@ -96,6 +98,11 @@ function checkProxy(name: string, typed: string): string {
   const url = !typed || typed.includes('://') ? typed : `http://${typed}`;
   if (!url || URL.canParse(url)) return url;
   throw new Error(`${name} must look like http://host:3128`);
+}
+
+function checkSwitch(name: string, value: string): boolean {
+  if (/^(on|off)$/i.test(value)) return !isOff(value);
+  throw new Error(`${name} must be "on" or "off"`);
 }
 
 function checkCron(cron: string): string {

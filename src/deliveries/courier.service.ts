@@ -1,4 +1,8 @@
-import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
+import {
+  Injectable,
+  type BeforeApplicationShutdown,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
 import { Interval } from '@nestjs/schedule';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Settings } from '../config/settings.js';
@@ -6,8 +10,10 @@ import { Database } from '../database/database.js';
 import { isUnavailable } from '../nest/extension.js';
 import { Problem } from '../problems/problem.js';
 import { log } from '../telemetry/log.js';
-import type { FinishedAttempt } from './delivery-queue.js';
-import { findTenantsWithWork } from './erp-turns.js';
+import { acknowledgementIn } from './acknowledge.js';
+import type { FinishedAttempt } from './attempts.js';
+import { findTenantsWithWork } from './erp-pauses.js';
+import { COUNT_HELD, HELD } from './hold.js';
 import { judgeReply } from './judge-reply.js';
 import { runRound, type Call, type Request } from './run-round.js';
 import { Sender } from './sender.js';
@@ -32,7 +38,7 @@ interface Traffic {
  * calls for many tenants in the round trips of one. The calls themselves hold nothing.
  */
 @Injectable()
-export class CourierService implements BeforeApplicationShutdown {
+export class CourierService implements OnApplicationBootstrap, BeforeApplicationShutdown {
   /** The tenants that want a round, and whether their ERP was last seen failing. */
   private readonly wanted = new Map<string, { failing: boolean }>();
   private readonly finished = new Map<string, FinishedAttempt[]>();
@@ -50,9 +56,16 @@ export class CourierService implements BeforeApplicationShutdown {
     this.sender = new Sender(settings);
   }
 
+  async onApplicationBootstrap(): Promise<void> {
+    if (!this.settings.delivers)
+      return log.warn('DELIVERIES is off, so this instance delivers nothing.');
+    const [held] = await this.database.autocommit((t) => t.query<{ value: number }>(COUNT_HELD));
+    if (held?.value) log.warn({ erps: held.value }, HELD);
+  }
+
   @Interval(POLL_MS)
   async poll(): Promise<void> {
-    if (this.polling || this.stopping) return;
+    if (this.polling || this.stopping || !this.settings.delivers) return;
     this.polling = true;
     // An outage of the database is for readiness to report, not for four log lines a second.
     const found = await this.database.pool
@@ -109,14 +122,14 @@ export class CourierService implements BeforeApplicationShutdown {
     if (requests.length === 0) return;
     const leaseMs = this.settings.deliveryTimeoutMs + LEASE_MARGIN_MS;
     try {
-      const turns = await this.database.pool.withShare('deliveries', () =>
+      const served = await this.database.pool.withShare('deliveries', () =>
         this.database.transaction((t) => runRound(t, requests, leaseMs), { readsFirst: true }),
       );
-      for (const [at, { tenantId, finished }] of requests.entries()) {
-        const turn = turns[at];
-        if (!turn) this.report(tenantId, finished);
-        for (const call of turn?.calls ?? []) void this.make(tenantId, call);
-        if (turn?.hasMore) this.want(tenantId, false);
+      for (const [at, { calls, unrecorded, hasMore }] of served.entries()) {
+        const { tenantId } = requests[at] as Request;
+        this.report(tenantId, unrecorded);
+        for (const call of calls) void this.make(tenantId, call);
+        if (hasMore) this.want(tenantId, false);
       }
     } catch (error) {
       // One tenant's data may be at fault, and must not stop the others.
@@ -132,15 +145,22 @@ export class CourierService implements BeforeApplicationShutdown {
 
   private async make(tenantId: string, { erp, event, attempt }: Call): Promise<void> {
     this.count(tenantId, 1, attempt.bytes);
-    const verdict = judgeReply(attempt, await this.sender.send(erp, event, attempt), this.settings);
-    const { id: deliveryId, number, result, state } = verdict;
+    const reply = await this.sender.send(erp, event, attempt);
+    const finished = { ...judgeReply(attempt, reply, this.settings), backfill: erp.backfill };
+    try {
+      finished.acknowledgement = acknowledgementIn(reply.body, event);
+    } catch (error) {
+      finished.result += ' with an invalid acknowledgement';
+      finished.answer = Problem.from(error).message;
+    }
+    const { id: deliveryId, number, result, state } = finished;
     const { orderId, requestId } = attempt;
     log.info(
       { tenant: erp.tenant, deliveryId, orderId, attempt: number, requestId, result, state },
       'delivery',
     );
     this.count(tenantId, -1, -attempt.bytes);
-    this.report(tenantId, [verdict]);
+    this.report(tenantId, [finished]);
     if (!this.underWay.has(tenantId)) this.want(tenantId, state !== 'completed');
   }
 

@@ -28,6 +28,8 @@ export class Delivery {
   @Column('timestamptz', { name: 'due_at' }) dueAt!: Date;
   @Column('timestamptz', { name: 'created_at' }) createdAt!: Date;
   @Column('timestamptz', { name: 'completed_at', nullable: true }) completedAt!: Date | null;
+  @Column('timestamptz', { name: 'out_until', nullable: true }) outUntil!: Date | null;
+  /** Only the release before reads it. */
   @Column('boolean') unbooked!: boolean;
 }
 
@@ -47,7 +49,8 @@ export type DeliverySummary = Pick<Delivery, 'id' | 'state'> & Record<string, un
 /** A delivery as the commands show it. */
 export function summarise(delivery: Delivery): DeliverySummary {
   const { id, type, orderId, state, attempts, createdAt, completedAt, dueAt, afterId } = delivery;
-  const nextAttemptAt = state === 'pending' ? dueAt : null;
+  // One that waits in its order's line has no time.
+  const nextAttemptAt = state === 'pending' && Number.isFinite(Number(dueAt)) ? dueAt : null;
   return {
     id,
     type,

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import type { Database } from '../database/database.js';
 import type { Transaction } from '../database/transaction.js';
 import { LAST_POSITION, numberEvents } from '../events/number-events.js';
-import { backlogOf, enqueueEvents } from './delivery-queue.js';
 import { Delivery } from './delivery.entity.js';
-import { noteHealth } from './erp-turns.js';
+import { backlogOf, enqueueEvents } from './enqueue-events.js';
+import { noteHealth } from './erp-pauses.js';
 import { Erp, FormerErp } from './erp.entity.js';
 
 export interface ErpChange {
@@ -19,7 +19,7 @@ const STEP = 10_000;
 
 const newSecret = (): string => `whsec_${randomBytes(32).toString('base64')}`;
 
-/** Whatever changes a tenant's deliveries takes turns on this row. */
+/** Whatever changes a tenant's deliveries locks this row first. */
 export function lockErp({ manager }: Transaction, tenantId: string): Promise<Erp | null> {
   return manager.findOne(Erp, { where: { tenantId }, lock: { mode: 'pessimistic_write' } });
 }
@@ -45,7 +45,12 @@ export async function setErp(
       secret: current?.secret ?? newSecret(),
       position: from === 'start' ? '0' : await placeOf(transaction, tenantId, current, from),
     });
-    await manager.delete(FormerErp, { tenantId });
+    await transaction.query(
+      `WITH former AS (DELETE FROM former_erps WHERE tenant_id = $1 RETURNING backfill_at)
+       UPDATE erps SET backfill_at = CASE WHEN $2 THEN clock_timestamp()
+         ELSE coalesce(backfill_at, (TABLE former)) END WHERE tenant_id = $1`,
+      [tenantId, from === 'start'],
+    );
     await noteHealth(transaction, tenantId, true);
     return manager.findOneByOrFail(Erp, { tenantId });
   });
@@ -104,9 +109,11 @@ export async function removeErp(database: Database, tenantId: string): Promise<n
     const { manager } = transaction;
     if (!(await lockErp(transaction, tenantId))) return undefined;
     if ((await enqueueEvents(transaction, tenantId, STEP)) === STEP) return 'more';
-    const { position } = await manager.findOneByOrFail(Erp, { tenantId });
-    await manager.save(FormerErp, { tenantId, position });
-    await manager.delete(Erp, { tenantId });
+    await transaction.query(
+      `WITH removed AS (DELETE FROM erps WHERE tenant_id = $1 RETURNING tenant_id, position, backfill_at)
+       INSERT INTO former_erps (tenant_id, position, backfill_at) TABLE removed`,
+      [tenantId],
+    );
     return (await manager.update(Delivery, { tenantId, state: 'pending' }, { state: 'unresolved' }))
       .affected;
   };

@@ -11,6 +11,9 @@ export class Erp {
   @Column('timestamptz', { name: 'news_paused_until', select: false }) newsPausedUntil!: Date;
   @Column('jsonb') headers!: Record<string, string>;
   @Column('jsonb', { name: 'old_secrets', select: false }) oldSecrets!: Record<string, string>;
+  @Column('timestamptz', { name: 'backfill_at', nullable: true, select: false })
+  backfillAt!: Date | null;
+  @Column('text', { select: false }) home!: string;
 }
 
 /** Where in the feed the deliveries of a removed ERP ended. */
@@ -18,4 +21,5 @@ export class Erp {
 export class FormerErp {
   @PrimaryColumn('uuid', { name: 'tenant_id' }) tenantId!: string;
   @Column('bigint') position!: string;
+  @Column('timestamptz', { name: 'backfill_at', nullable: true }) backfillAt!: Date | null;
 }

@@ -1,6 +1,6 @@
 import { retryAfterMs, retryDelayMs, type Backoff } from '../client/backoff.js';
 import type { Settings } from '../config/settings.js';
-import type { FinishedAttempt, StartedAttempt } from './delivery-queue.js';
+import type { FinishedAttempt, StartedAttempt } from './attempts.js';
 import type { Reply } from './sender.js';
 
 // Doubling from a second up to six hours, the default twenty attempts span the default day.

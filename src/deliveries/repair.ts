@@ -3,11 +3,11 @@ import type { Database } from '../database/database.js';
 import type { Transaction } from '../database/transaction.js';
 import { UUID } from '../orders/read-orders.js';
 import { listTenants } from '../tenants/tenant-store.js';
-import { RESTART } from './delivery-queue.js';
 import { Delivery, type DeliveryState } from './delivery.entity.js';
+import { RESTART } from './enqueue-events.js';
 import { lockErp } from './erp-store.js';
-import { noteHealth } from './erp-turns.js';
-import { dismiss, wakeLater } from './sequence.js';
+import { noteHealth } from './erp-pauses.js';
+import { callNext, DISMISS, dismissEarlier } from './sequence.js';
 
 const RETRY_STEP = 5000;
 
@@ -27,7 +27,7 @@ export async function retryDelivery(
 ): Promise<void> {
   await resumeErp(transaction, tenantId);
   const restarted = await transaction.query(
-    `UPDATE deliveries SET ${RESTART}
+    `UPDATE deliveries SET ${RESTART}, due_at = now()
      WHERE tenant_id = $1 AND id = $2 AND state NOT IN ('completed', 'dismissed') RETURNING id`,
     [tenantId, id],
   );
@@ -47,7 +47,7 @@ export async function retryDeliveries(
       await resumeErp(transaction, tenantId);
       // One that has failed anew since the start is not retried a second time.
       return transaction.query(
-        `UPDATE deliveries SET ${RESTART} WHERE ctid = ANY (ARRAY(
+        `UPDATE deliveries SET ${RESTART}, due_at = now() WHERE ctid = ANY (ARRAY(
            SELECT ctid FROM deliveries WHERE tenant_id = $1 AND state = $2
              AND coalesce(budget_started_at, '-infinity') < $3 LIMIT $4 FOR UPDATE))
          RETURNING id`,
@@ -70,7 +70,8 @@ export async function resolveDelivery(transaction: Transaction, delivery: Delive
     { state: 'completed', completedAt },
   );
   if (!affected) throw new Error(`Delivery ${id} is dismissed, which is final`);
-  await wakeLater(transaction, tenantId, [delivery]);
+  await dismissEarlier(transaction, delivery);
+  await callNext(transaction, tenantId, [delivery]);
 }
 
 /** For one that is not to be sent. The events after it no longer wait for it. */
@@ -78,8 +79,8 @@ export async function dismissDelivery(transaction: Transaction, delivery: Delive
   const { tenantId, id, state } = delivery;
   if (state === 'completed') throw new Error(`Delivery ${id} is completed; the ERP has it`);
   await lockErp(transaction, tenantId);
-  await dismiss(transaction, tenantId, [id]);
-  await wakeLater(transaction, tenantId, [delivery]);
+  await transaction.query(DISMISS, [tenantId, [id]]);
+  await callNext(transaction, tenantId, [delivery]);
 }
 
 /** A retry by hand says that the outage is over. */

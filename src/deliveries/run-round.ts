@@ -1,10 +1,12 @@
 import type { OrderEvent } from '../api/types.js';
 import type { Transaction } from '../database/transaction.js';
 import { loadEvents } from '../events/load-events.js';
-import { enqueueEvents, finishAttempts, startAttempts } from './delivery-queue.js';
-import type { FinishedAttempt, StartedAttempt } from './delivery-queue.js';
-import { lockErps, noteHealth, takeTurn, type Turn } from './erp-turns.js';
-import { dismiss, findDue, nextStep, putOff } from './sequence.js';
+import { recordAcknowledgements } from './acknowledge.js';
+import { finishAttempts, startAttempts } from './attempts.js';
+import type { FinishedAttempt, StartedAttempt } from './attempts.js';
+import { enqueueEvents } from './enqueue-events.js';
+import { lockErps, noteHealth, takeErp, type Destination } from './erp-pauses.js';
+import { takeNext } from './sequence.js';
 
 /** What one tenant asks of a round: results to record, and room for new calls. */
 export interface Request {
@@ -14,38 +16,45 @@ export interface Request {
 }
 
 export interface Call {
-  erp: Turn;
+  erp: Destination;
   event: OrderEvent;
   attempt: StartedAttempt;
 }
 
 export interface Served {
   calls: Call[];
+  /** Results that a later round must record, since another transaction was in the way. */
+  unrecorded: FinishedAttempt[];
   /** Whether another round would find more to do at once. */
   hasMore: boolean;
 }
 
 const ENQUEUE_STEP = 250;
-/** Calls a turn while nothing gets through. */
+/** Calls between two pauses, while nothing gets through. */
 const MAX_PROBES = 8;
 
-/**
- * Serves tenants side by side, so that their statements share round trips. One whose ERP another
- * instance is serving gets `undefined`, and nothing of its request is done.
- */
+/** Serves tenants side by side, so that their statements share round trips. */
 export async function runRound(
   transaction: Transaction,
   requests: Request[],
   leaseMs: number,
-): Promise<(Served | undefined)[]> {
-  const held = await lockErps(
+): Promise<Served[]> {
+  const erps = await lockErps(
     transaction,
     requests.map(({ tenantId }) => tenantId),
   );
   return Promise.all(
-    requests.map(async (request) =>
-      held.has(request.tenantId) ? undefined : serve(transaction, request, leaseMs),
-    ),
+    requests.map(async (request, at) => {
+      const { taken, backfill } = erps[at] ?? {};
+      if (taken) return { calls: [], unrecorded: request.finished, hasMore: false };
+      // An answer to a call from before a backfill completes nothing that the backfill asked for.
+      const finished = request.finished.map((each): FinishedAttempt => {
+        return each.backfill === backfill
+          ? each
+          : { ...each, outdated: true, acknowledgement: undefined };
+      });
+      return serve(transaction, { ...request, finished }, leaseMs);
+    }),
   );
 }
 
@@ -54,40 +63,26 @@ async function serve(
   { tenantId, finished, room }: Request,
   leaseMs: number,
 ): Promise<Served> {
-  const healthy = finished.some(({ state }) => state === 'completed' || state === 'rejected');
+  const unrecorded = await recordAcknowledgements(transaction, tenantId, finished);
+  const recorded = finished.filter((each) => !unrecorded.includes(each));
+  const current = finished.filter(({ outdated }) => !outdated);
+  const healthy = current.some(({ state }) => state === 'completed' || state === 'rejected');
   const [, , erp] = await Promise.all([
-    finished.length > 0 && noteHealth(transaction, tenantId, healthy),
-    finished.length > 0 && finishAttempts(transaction, tenantId, finished),
-    room.calls > 0 && takeTurn(transaction, tenantId),
+    current.length > 0 && noteHealth(transaction, tenantId, healthy),
+    recorded.length > 0 && finishAttempts(transaction, tenantId, recorded),
+    room.calls > 0 && takeErp(transaction, tenantId),
   ]);
-  if (!erp) return { calls: [], hasMore: false };
+  if (!erp) return { calls: [], unrecorded, hasMore: false };
 
   const limit = erp.failing ? Math.min(room.calls, MAX_PROBES) : room.calls;
-  const [, due] = await Promise.all([
+  const [passed, { going, hasMore }] = await Promise.all([
     erp.hasNews && enqueueEvents(transaction, tenantId, ENQUEUE_STEP),
-    findDue(transaction, tenantId, limit),
+    takeNext(transaction, tenantId, limit, room.bytes),
   ]);
-  const steps = due.map(nextStep);
-  let bytes = 0;
-  const sending = due.filter(
-    (each, at) => steps[at] === 'send' && (bytes += each.bytes) - each.bytes < room.bytes,
-  );
-  const waiting = due.filter((_, at) => steps[at] === 'wait');
-  const needless = due.filter((_, at) => steps[at] === 'dismiss');
-  const dismissed = [...sending, ...needless]
-    .flatMap((each) => each.earlier?.rejected ?? [])
-    .concat(needless.map(({ id }) => id));
-
   // The events come first, so that they are parsed here while the database writes.
   const [events, attempts] = await Promise.all([
-    sending.length > 0 ? loadEvents(transaction, tenantId, sending) : [],
-    startAttempts(transaction, tenantId, sending, leaseMs),
-    putOff(
-      transaction,
-      tenantId,
-      waiting.map(({ id }) => id),
-    ),
-    dismiss(transaction, tenantId, dismissed),
+    going.length > 0 ? loadEvents(transaction, tenantId, going) : [],
+    startAttempts(transaction, tenantId, going, leaseMs),
   ]);
   return {
     calls: attempts.map((attempt) => ({
@@ -95,6 +90,7 @@ async function serve(
       attempt,
       event: events.find(({ id }) => id === attempt.id) as OrderEvent,
     })),
-    hasMore: due.length === limit && waiting.length + needless.length > 0 && !erp.failing,
+    unrecorded,
+    hasMore: !erp.failing && (hasMore || (passed === ENQUEUE_STEP && going.length < limit)),
   };
 }

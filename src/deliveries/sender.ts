@@ -5,8 +5,9 @@ import type { OrderEvent } from '../api/types.js';
 import type { Settings } from '../config/settings.js';
 import { VERSION } from '../config/version.js';
 import { after, endsBy } from '../nest/extension.js';
-import type { StartedAttempt } from './delivery-queue.js';
-import type { Turn } from './erp-turns.js';
+import { storable } from './acknowledge.js';
+import type { StartedAttempt } from './attempts.js';
+import type { Destination } from './erp-pauses.js';
 
 export interface Reply {
   /** 0 if there was no answer. `failure` then says why. */
@@ -15,6 +16,8 @@ export interface Reply {
   failure?: string;
   /** The start of a failing answer. It may hold personal data. */
   answer?: string;
+  /** The whole body of a success. */
+  body?: string;
 }
 
 const MAX_RESPONSE_BYTES = 64 * 1024;
@@ -41,7 +44,7 @@ export class Sender {
   }
 
   /** It never throws, and ends within the time limit. */
-  async send(erp: Turn, event: OrderEvent, attempt: StartedAttempt): Promise<Reply> {
+  async send(erp: Destination, event: OrderEvent, attempt: StartedAttempt): Promise<Reply> {
     const reply: Reply = { status: 0 };
     // undici takes this for an AbortSignal, which is slow to make.
     const signal = new EventEmitter();
@@ -51,7 +54,6 @@ export class Sender {
     // undici heeds a signal only once it has a connection.
     const ended = await endsBy(after(this.timeoutMs), calling);
     if (!ended) signal.emit('abort');
-    // The status is the answer, whatever becomes of the rest.
     if (reply.status === 0) return { status: 0, failure: (ended && (await calling)) || 'timeout' };
     return { ...reply, answer: reply.answer && kept(reply.answer, erp) };
   }
@@ -62,7 +64,7 @@ export class Sender {
 
   /** Fills in `reply` as far as it gets. */
   private async call(
-    erp: Turn,
+    erp: Destination,
     event: OrderEvent,
     attempt: StartedAttempt,
     signal: EventEmitter,
@@ -86,13 +88,21 @@ export class Sender {
     const response = await request(erp.url, { method: 'POST', headers, body, signal, dispatcher });
     reply.status = response.statusCode;
     reply.retryAfter = response.headers['retry-after']?.toString();
-    if (reply.status < 300) return response.body.dump({ limit: MAX_RESPONSE_BYTES });
+    const isEmpty = reply.status === 204 || response.headers['content-length'] === '0';
+    if (isEmpty) return response.body.dump();
 
-    const decoder = new TextDecoder();
+    // JSON that breaks off may have held a rejection, so that call is made again.
+    const type = String(response.headers['content-type']);
+    if (reply.status < 300 && /json/i.test(type)) reply.status = 0;
+    const [decoder, part] = [
+      new TextDecoder(),
+      response.statusCode < 300 ? 'body' : 'answer',
+    ] as const;
     for await (const chunk of response.body) {
-      reply.answer = (reply.answer ?? '') + decoder.decode(chunk as Buffer, { stream: true });
-      if (reply.answer.length > MAX_RESPONSE_BYTES) break;
+      reply[part] = (reply[part] ?? '') + decoder.decode(chunk as Buffer, { stream: true });
+      if (reply[part].length > MAX_RESPONSE_BYTES) break;
     }
+    reply.status = response.statusCode;
   }
 }
 
@@ -102,14 +112,11 @@ function sign(secret: string, content: string): string {
   return `v1,${createHmac('sha256', key).update(content).digest('base64')}`;
 }
 
-/** An ERP may quote the credentials that it refuses, and PostgreSQL stores no NUL. */
-function kept(answer: string, { headers }: Turn): string {
+/** An ERP may quote the credentials that it refuses. */
+function kept(answer: string, { headers }: Destination): string {
   const secrets = Object.values(headers).flatMap((value) => [value, value.replace(/^\S+ +/, '')]);
   const text = secrets
     .filter((secret) => secret.length > 3)
     .reduce((rest, secret) => rest.replaceAll(secret, '[header]'), answer);
-  return Array.from(text.slice(0, 2 * KEPT_CHARACTERS))
-    .slice(0, KEPT_CHARACTERS)
-    .join('')
-    .replaceAll('\0', '\uFFFD');
+  return storable(text, KEPT_CHARACTERS);
 }

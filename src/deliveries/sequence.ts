@@ -1,99 +1,122 @@
-// An order's events reach its ERP in their order. This decides which may go, and which never will.
+// The one rule that keeps an order's events in order. Its deliveries form a line. Only the first that
+// is pending or unresolved may go, and not while a call for the order is out. When one goes, or is
+// resolved, all that are still open before it are dismissed, so the ERP is never taken back.
 import type { Transaction } from '../database/transaction.js';
 import { ORDER_OF_EVENT, type EventHead } from '../events/load-events.js';
+import type { Delivery } from './delivery.entity.js';
 
-/** SQL for the events that an ERP is sent. It has no use for its own word. */
+/** SQL for the events that an ERP is sent. It has no use for its own acknowledgements. */
 export const DELIVERED: string = `type <> 'order.acknowledged'`;
 
-export interface Due extends EventHead {
-  bytes: number;
-  /** How the deliveries of its order's earlier events stand. */
-  earlier: { open: boolean; mayBeBooked: boolean; rejected: string[] | null } | null;
-}
-
-// An event with no delivery was before the ERP's time, or has been completed and purged.
-const EARLIER = `
-  SELECT json_build_object(
-    'open', bool_or(state IN ('pending', 'unresolved')) IS TRUE,
-    'mayBeBooked', bool_or(state IS NULL OR state <> 'rejected' AND NOT unbooked) IS TRUE,
-    'rejected', array_agg(before.id) FILTER (WHERE state = 'rejected'))
-  FROM events AS before LEFT JOIN LATERAL (
-    SELECT state, unbooked FROM deliveries WHERE tenant_id = $1 AND id = before.id LIMIT 1
-  ) delivery ON true
-  WHERE before.tenant_id = $1 AND before.order_id = events.order_id
-    AND before.serial < events.serial AND before.${DELIVERED}`;
-
-/** SQL from FROM on, for the deliveries whose time has come. */
-export const dueDeliveries = (tenantId: string): string => `
-  FROM deliveries WHERE tenant_id = ${tenantId} AND state = 'pending' AND due_at <= statement_timestamp() ORDER BY due_at`;
-
-/** The caller locks the ERP. */
-export function findDue(transaction: Transaction, tenantId: string, limit: number): Promise<Due[]> {
-  return transaction.query(
-    `SELECT events.id, events.type, events.order_id AS "orderId",
-            (SELECT coalesce(earlier.bytes, orders.bytes) ${ORDER_OF_EVENT}) AS bytes,
-            CASE WHEN events.type <> 'order.created' THEN (${EARLIER}) END AS earlier
-     FROM (SELECT id, order_id ${dueDeliveries('$1')} LIMIT $2) due, LATERAL (
-       SELECT * FROM events WHERE (tenant_id, order_id, id) = ($1, due.order_id, due.id) LIMIT 1
-     ) events`,
-    [tenantId, limit],
-  );
-}
-
-/** An amendment holds the whole order, so it may follow a refusal. It then overtakes what was refused. */
-export function nextStep({ type, earlier }: Due): 'send' | 'wait' | 'dismiss' {
-  if (earlier?.open) return 'wait';
-  return type === 'order.cancelled' && !earlier?.mayBeBooked ? 'dismiss' : 'send';
-}
+/** The `due_at` of a delivery that waits in line. That costs nothing, and `callNext` ends it. */
+export const WAITING: string = `'infinity'::timestamptz`;
 
 /** SQL for the deliveries of the tenant `$1` with the ids `$2`, by one probe each. */
 export const CHOSEN: string = `ctid = ANY (ARRAY(
   SELECT (SELECT ctid FROM deliveries WHERE tenant_id = $1 AND id = chosen) FROM unnest($2::uuid[]) AS chosen))`;
 
+// With `|| ''`, the planner cannot take the index of states for the delivery's own.
+const OPEN = `state || '' IN ('pending', 'unresolved', 'rejected')`;
+
 /**
- * Waiting costs nothing, because `wakeLater` ends it. The time is for when an instance of release
- * 0.1.0, which wakes nothing, completes the delivery before.
+ * SQL for `value` of the nearest event `other` before or after the row `events`, in its order's line,
+ * for which that is not NULL.
  */
-export async function putOff(
-  transaction: Transaction,
-  tenantId: string,
-  ids: string[],
-): Promise<void> {
-  if (ids.length === 0) return;
-  await transaction.query(
-    `UPDATE deliveries SET due_at = now() + interval '15 min' + random() * interval '15 min' WHERE ${CHOSEN}`,
-    [tenantId, ids],
-  );
+export function nearest(side: 'before' | 'after', value: string): string {
+  const among = (condition: string): string => `(
+    SELECT value FROM events AS other, LATERAL (SELECT ${value} AS value OFFSET 0) found
+    WHERE other.tenant_id = $1 AND other.order_id = events.order_id AND value IS NOT NULL AND ${condition} LIMIT 1)`;
+  const changes = `other.type IN ('order.amended', 'order.cancelled') AND other.serial`;
+  if (side === 'after') return among(`${changes} > events.serial ORDER BY other.serial`);
+  return `CASE WHEN events.type <> 'order.created' THEN coalesce(
+    ${among(`${changes} < events.serial ORDER BY other.serial DESC`)},
+    ${among(`other.type = 'order.created'`)}) END`;
 }
 
-/** Has the deliveries that may be waiting for these be looked at again. The caller locks the ERP. */
-export async function wakeLater(
-  transaction: Transaction,
-  tenantId: string,
-  settled: Pick<EventHead, 'id' | 'orderId'>[],
-): Promise<void> {
-  if (settled.length === 0) return;
-  await transaction.query(
-    `UPDATE deliveries SET due_at = now() WHERE ctid = ANY (ARRAY(
-       SELECT (SELECT ctid FROM deliveries WHERE tenant_id = $1 AND id = other.id)
-       FROM unnest($2::uuid[], $3::uuid[]) AS settled (id, order_id), LATERAL (
-         SELECT id FROM events WHERE tenant_id = $1 AND order_id = settled.order_id AND id <> settled.id OFFSET 0
-       ) other
-     )) AND state || '' = 'pending' AND budget_attempts = 0 AND due_at > now()`,
-    [tenantId, settled.map(({ id }) => id), settled.map(({ orderId }) => orderId)],
-  );
+const deliveryOf = (event: string, value: string, condition: string): string =>
+  `(SELECT ${value} FROM deliveries WHERE tenant_id = $1 AND id = ${event}.id AND ${condition})`;
+
+const eventOf = (delivery: string): string => `LATERAL (
+  SELECT * FROM events WHERE (tenant_id, order_id, id) = ($1, ${delivery}.order_id, ${delivery}.id) LIMIT 1) events`;
+
+/** SQL from FROM on, for the deliveries whose time has come. */
+export const dueDeliveries = (tenantId: string): string => `
+  FROM deliveries WHERE tenant_id = ${tenantId} AND state = 'pending' AND due_at <= statement_timestamp() ORDER BY due_at`;
+
+export interface Due extends EventHead {
+  bytes: number;
 }
 
-/** One that has been completed meanwhile stays so. */
-export async function dismiss(
+// One that a backfill has yet to reach waits for that to restart or dismiss it.
+const TAKE_DUE = `
+  WITH due AS MATERIALIZED (
+    SELECT address, events.id, events.type, events.order_id AS "orderId", before ->> 'id' AS before,
+      before ->> 'state' = 'rejected' AS overtakes,
+      (SELECT coalesce(earlier.bytes, orders.bytes) ${ORDER_OF_EVENT}) AS bytes,
+      CASE WHEN before ->> 'state' IN ('pending', 'unresolved')
+             OR events.position > (SELECT position FROM erps WHERE tenant_id = $1) THEN ${WAITING}
+           ELSE (SELECT out_until FROM deliveries WHERE tenant_id = $1 AND order_id = events.order_id
+                   AND out_until > statement_timestamp() ORDER BY out_until DESC LIMIT 1) END AS until
+    FROM (SELECT ctid AS address, id, order_id ${dueDeliveries('$1')} LIMIT $2) own, ${eventOf('own')},
+      LATERAL (SELECT ${nearest('before', deliveryOf('other', `jsonb_build_object('id', id, 'state', state)`, `state || '' <> 'dismissed'`))} AS before OFFSET 0) line
+  ), held AS (
+    UPDATE deliveries SET due_at = until FROM due WHERE ctid = address AND until IS NOT NULL
+  )
+  SELECT id, type, "orderId", bytes, until IS NULL AS "mayGo", CASE WHEN overtakes THEN before END AS overtaken
+  FROM due`;
+
+/**
+ * Looks at up to `limit` deliveries whose time has come, and gives those that go now, up to about
+ * `maxBytes`. The others wait. The caller locks the ERP, and starts an attempt at each.
+ */
+export async function takeNext(
   transaction: Transaction,
   tenantId: string,
-  ids: string[],
+  limit: number,
+  maxBytes: number,
+): Promise<{ going: Due[]; hasMore: boolean }> {
+  type Row = Due & { mayGo: boolean; overtaken: string | null };
+  const due = await transaction.query<Row>(TAKE_DUE, [tenantId, limit]);
+  let bytes = 0;
+  const going = due.filter((each) => each.mayGo && (bytes += each.bytes) - each.bytes < maxBytes);
+  // An amendment holds the whole order, so it may follow a refusal.
+  const overtaken = going.flatMap((each) => each.overtaken ?? []);
+  if (overtaken.length > 0) transaction.write(DISMISS, [tenantId, overtaken]);
+  return { going, hasMore: due.length === limit && due.some(({ mayGo }) => !mayGo) };
+}
+
+const FIRST_IN_LINE = `state || '' IN ('pending', 'unresolved')`;
+
+// One that has made attempts is not waiting in line, but backing off.
+const CALL_NEXT = `
+  UPDATE deliveries SET due_at = now() WHERE ctid = ANY (ARRAY(
+    SELECT coalesce(${deliveryOf('events', 'ctid', FIRST_IN_LINE)},
+                    ${nearest('after', deliveryOf('other', 'ctid', FIRST_IN_LINE))})
+    FROM unnest($2::uuid[], $3::uuid[]) AS own (id, order_id), ${eventOf('own')}
+  )) AND state || '' = 'pending' AND budget_attempts = 0 AND due_at > now()`;
+
+/** Has the next in line looked at, after a call or a command has ended for each of these. The caller locks the ERP. */
+export async function callNext(
+  transaction: Transaction,
+  tenantId: string,
+  ended: Pick<Delivery, 'id' | 'orderId'>[],
 ): Promise<void> {
-  if (ids.length === 0) return;
-  await transaction.query(
-    `UPDATE deliveries SET state = 'dismissed', unbooked = unbooked OR state = 'rejected' OR attempts = 0
-     WHERE ${CHOSEN} AND completed_at IS NULL`,
-    [tenantId, ids],
+  const [ids, orderIds] = [ended.map(({ id }) => id), ended.map(({ orderId }) => orderId)];
+  await transaction.query(CALL_NEXT, [tenantId, ids, orderIds]);
+}
+
+/** SQL that dismisses the chosen. One that has been completed meanwhile stays so. */
+export const DISMISS: string = `UPDATE deliveries SET state = 'dismissed' WHERE ${CHOSEN} AND ${OPEN}`;
+
+/** For a delivery that is resolved, wherever it stood in its line. The caller locks the ERP. */
+export async function dismissEarlier(
+  transaction: Transaction,
+  { tenantId, id, orderId }: Delivery,
+): Promise<void> {
+  const earlier = await transaction.query<{ id: string }>(
+    `SELECT id FROM events WHERE tenant_id = $1 AND order_id = $2
+       AND serial < (SELECT serial FROM events WHERE (tenant_id, order_id, id) = ($1, $2, $3))`,
+    [tenantId, orderId, id],
   );
+  await transaction.query(DISMISS, [tenantId, earlier.map((each) => each.id)]);
 }

@@ -66,8 +66,7 @@ test('through kills, lost answers, refusals and a lapsed login, every order ends
     if (lapsed) return answer(call, 401);
     if (seen.has(id)) return answer(call, 200);
     if (type !== 'order.cancelled' && sent.note.startsWith('bad')) return answer(call, 422);
-    if (has ? rank(sent) <= rank(has) : type === 'order.cancelled')
-      faults.push(`${type} of ${sent.id}`);
+    if (has && rank(sent) <= rank(has)) faults.push(`${type} of ${sent.id}`);
     booked.set(sent.id, sent);
     return seen.add(id).size % 6 ? answer(call, 200) : call.response.destroy();
   });
@@ -108,10 +107,10 @@ test('through kills, lost answers, refusals and a lapsed login, every order ends
       ({ orderId, state }) => orderId === each.id && state !== 'completed' && state !== 'dismissed',
     );
     const [n, cancelled] = [Number(each.idempotencyKey), each.status === 'cancelled'];
-    const refused = cancelled ? n % 8 === 7 : each.note.startsWith('bad');
-    expect(open.map(({ state }) => state)).toEqual(refused && !cancelled ? ['rejected'] : []);
+    const refused = !cancelled && each.note.startsWith('bad');
+    expect(open.map(({ state }) => state)).toEqual(refused ? ['rejected'] : []);
     expect([booked.has(each.id), refused ? each : booked.get(each.id)]).toEqual([
-      n % 8 !== 7,
+      n % 16 !== 7,
       each,
     ]);
   }

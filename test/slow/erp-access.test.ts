@@ -158,7 +158,7 @@ test("the guide's receiver books each order at its latest version, through a los
           `SELECT FROM delivery_attempts WHERE tenant_id = $1 AND result = 'HTTP 204'`,
           [shop.id],
         )
-      ).length === 6,
+      ).length === 4,
   );
   expect([child.exitCode, await stack.sql('SELECT content FROM booked_orders')]).toEqual([
     null,

@@ -1,9 +1,12 @@
 import { startHttpServer, type Call } from './http-server.js';
 import { eventually } from './processes.js';
-import type { Shop, useStack } from './stack.js';
+import { order, type Shop, type useStack } from './stack.js';
 
 export const keyOf = ({ request }: Call) => request.headers['idempotency-key'] as string;
 export const eventOf = ({ body }: Call) => JSON.parse(body);
+
+const deliveriesOf = async (stack: ReturnType<typeof useStack>, shop: Shop, id: string) =>
+  (await stack.json('inspect', shop.name, '--order', id)).orders[0].deliveries;
 
 export const erpHelpers = (stack: ReturnType<typeof useStack>) => ({
   /** A tenant whose ERP answers by `handle`. */
@@ -23,4 +26,16 @@ export const erpHelpers = (stack: ReturnType<typeof useStack>) => ({
       );
       return rows.length === count && rows.map(({ id }) => id);
     }),
+
+  amend: (shop: Shop, id: string, expectedVersion: number, note: string) =>
+    shop.post(
+      `/orders/${id}/amend`,
+      { expectedVersion, order: order({ note }) },
+      crypto.randomUUID(),
+    ),
+
+  deliveriesOf: (shop: Shop, id: string) => deliveriesOf(stack, shop, id),
+
+  states: async (shop: Shop, id: string) =>
+    (await deliveriesOf(stack, shop, id)).map(({ state }) => state),
 });

@@ -1,15 +1,18 @@
-// When an ERP is called. While nothing gets through, each turn pauses all instances for a tenth of
+// When an ERP is called. While nothing gets through, each round of calls pauses all instances for a tenth of
 // the outage so far, from 1 to 30 seconds. New events have a pause of their own, which retries do not
 // renew: one event that always fails must not pass for an outage, and hold up the next order.
 import type { Transaction } from '../database/transaction.js';
 import type { Erp } from './erp.entity.js';
+import { AT_HOME } from './hold.js';
 import { dueDeliveries } from './sequence.js';
 
-export interface Turn extends Pick<Erp, 'url' | 'headers'> {
+export interface Destination extends Pick<Erp, 'url' | 'headers'> {
   tenant: string;
   /** Each of them signs. */
   secrets: string[];
   failing: boolean;
+  /** When `--from-start` was last asked for. */
+  backfill: string | null;
   /** Whether it has events with no delivery yet. */
   hasNews: boolean;
 }
@@ -24,6 +27,8 @@ const HAS_NEWS = `coalesce(
 const PAUSE = `CASE WHEN failing_since IS NULL THEN '-infinity'
   ELSE now() + greatest('1 s', least('30 s', (now() - failing_since) / 10)) END`;
 
+const BACKFILL = 'extract(epoch FROM backfill_at)::text';
+
 const NEWS_MAY_GO = `(news_paused_until <= now() AND ${HAS_NEWS})`;
 
 export function findTenantsWithWork(
@@ -31,34 +36,36 @@ export function findTenantsWithWork(
 ): Promise<{ tenantId: string; failing: boolean }[]> {
   return transaction.query(
     `SELECT tenant_id AS "tenantId", failing_since IS NOT NULL AS failing FROM erps
-     WHERE ${NEWS_MAY_GO} OR paused_until <= now() AND (SELECT true ${dueDeliveries('erps.tenant_id')} LIMIT 1)`,
+     WHERE ${AT_HOME} AND (
+       ${NEWS_MAY_GO} OR paused_until <= now() AND (SELECT true ${dueDeliveries('erps.tenant_id')} LIMIT 1))`,
   );
 }
 
-/** Locks these tenants' ERPs for this transaction, and gives those that another one holds. */
-export async function lockErps(
+/** Locks these tenants' ERPs for this transaction, unless another one has `taken` them. */
+export function lockErps(
   transaction: Transaction,
   tenantIds: string[],
-): Promise<Set<string>> {
-  const held = await transaction.query<{ id: string }>(
-    `SELECT id FROM unnest($1::uuid[]) AS id
-     WHERE (SELECT true FROM erps WHERE tenant_id = id FOR NO KEY UPDATE SKIP LOCKED) IS NULL
-       AND (SELECT true FROM erps WHERE tenant_id = id)`,
+): Promise<{ taken: boolean; backfill: string | null }[]> {
+  return transaction.query(
+    `SELECT locked IS NULL AND (SELECT true FROM erps WHERE tenant_id = id) IS TRUE AS taken,
+       coalesce(backfill, (SELECT ${BACKFILL} FROM former_erps WHERE tenant_id = id)) AS backfill
+     FROM unnest($1::uuid[]) WITH ORDINALITY AS wanted (id, place) LEFT JOIN LATERAL (
+       SELECT true AS locked, ${BACKFILL} AS backfill FROM erps WHERE tenant_id = id FOR NO KEY UPDATE SKIP LOCKED
+     ) erp ON true ORDER BY place`,
     [tenantIds],
   );
-  return new Set(held.map(({ id }) => id));
 }
 
-/** Gives nothing if the tenant's ERP is paused, or gone. */
-export async function takeTurn(
+/** Gives nothing if the tenant's ERP is paused, held or gone. */
+export async function takeErp(
   transaction: Transaction,
   tenantId: string,
-): Promise<Turn | undefined> {
-  const [erp] = await transaction.query<Turn>(
+): Promise<Destination | undefined> {
+  const [erp] = await transaction.query<Destination>(
     `UPDATE erps SET paused_until = ${PAUSE},
        news_paused_until = CASE WHEN failing_since IS NULL OR ${HAS_NEWS} THEN ${PAUSE} ELSE news_paused_until END
-     WHERE tenant_id = $1 AND (paused_until <= now() OR ${NEWS_MAY_GO})
-     RETURNING url, headers, failing_since IS NOT NULL AS failing, ${HAS_NEWS} AS "hasNews",
+     WHERE tenant_id = $1 AND ${AT_HOME} AND (paused_until <= now() OR ${NEWS_MAY_GO})
+     RETURNING url, headers, ${BACKFILL} AS backfill, failing_since IS NOT NULL AS failing, ${HAS_NEWS} AS "hasNews",
        secret || ARRAY(SELECT key FROM jsonb_each_text(old_secrets) WHERE value::timestamptz > now()) AS secrets,
        (SELECT name FROM tenants WHERE id = $1) AS tenant`,
     [tenantId],

@@ -1,0 +1,67 @@
+// The acknowledgement that a receiver may give in its answer to a delivery.
+import type { OrderEvent } from '../api/types.js';
+import type { Transaction } from '../database/transaction.js';
+import { isObject } from '../input/is-object.js';
+import { parseInput } from '../input/parse-input.js';
+import { fingerprintOf } from '../nest/extension.js';
+import { ACKNOWLEDGE, intentToAcknowledge } from '../orders/acknowledge-order.js';
+import type { AcknowledgementOfOrder } from '../orders/acknowledge-order.js';
+import { changeOrders, lockOrders } from '../orders/change-orders.js';
+import { AcknowledgeInput, MAX_REASON } from '../orders/order.input.js';
+import type { FinishedAttempt } from './attempts.js';
+
+/** Gives nothing if the answer has none, and throws a `Problem` if it has one that cannot be taken. */
+export function acknowledgementIn(
+  answer: string | undefined,
+  { type, order }: OrderEvent,
+): AcknowledgementOfOrder | undefined {
+  const sent = jsonOrNothing(answer)?.['acknowledgement'];
+  if (!isObject(sent)) return undefined;
+  const { outcome, reference, reason } = sent;
+  // The ERP's text cannot be sent back for correction, and a rejection must not be lost over its length.
+  const input = parseInput(AcknowledgeInput, {
+    ...(type === 'order.cancelled' ? { cancellation: true } : { version: order.version }),
+    outcome: typeof outcome === 'string' ? outcome.toLowerCase() : (outcome ?? null),
+    reference: reference ?? null,
+    reason: typeof reason === 'string' ? storable(reason, MAX_REASON) : null,
+  });
+  return intentToAcknowledge(order.id, input).command;
+}
+
+/** The start of a text, with nothing that PostgreSQL would refuse. */
+export const storable = (text: string, characters: number): string =>
+  Array.from(text.slice(0, 2 * characters))
+    .slice(0, characters)
+    .join('')
+    .toWellFormed()
+    .replaceAll('\0', '\uFFFD');
+
+function jsonOrNothing(text: string | undefined): Record<string, unknown> | undefined {
+  try {
+    return text ? (JSON.parse(text) as Record<string, unknown>) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Records those of these attempts, as the API would. One that a later acknowledgement has overtaken
+ * changes nothing. Gives the attempts that must be recorded later, because their order is locked.
+ */
+export async function recordAcknowledgements(
+  transaction: Transaction,
+  tenantId: string,
+  finished: FinishedAttempt[],
+): Promise<FinishedAttempt[]> {
+  const all = finished.filter(({ acknowledgement }) => acknowledgement);
+  const now = all.filter((each) => each === all.find(({ orderId }) => orderId === each.orderId));
+  if (now.length === 0) return [];
+  const requests = now.map(({ acknowledgement }) => {
+    const command = acknowledgement as AcknowledgementOfOrder;
+    return { tenantId, key: '', command, fingerprint: fingerprintOf(command).fingerprint };
+  });
+  const orders = await lockOrders(transaction, requests, ACKNOWLEDGE);
+  const results = changeOrders(transaction, requests, orders, ACKNOWLEDGE);
+  const recorded = now.filter((_, at) => results[at] !== 'subject in use');
+  return all.filter((each) => !recorded.includes(each));
+}
