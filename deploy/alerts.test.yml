@@ -46,17 +46,37 @@ tests:
       - { alertname: PurgeBehind, eval_time: 30m, exp_alerts: [{}] }
   - interval: 1m
     input_series:
-      - { series: 'order_once_oldest_pending_delivery_age_seconds', values: 60x5 1000x30 }
+      - {
+          series: 'order_once_tenant_oldest_pending_delivery_age_seconds{tenant="acme"}',
+          values: 60x5 1000x30,
+        }
     alert_rule_test:
       - { alertname: DeliveriesLate, eval_time: 4m }
-      - { alertname: DeliveriesLate, eval_time: 30m, exp_alerts: [{}] }
+      - {
+          alertname: DeliveriesLate,
+          eval_time: 30m,
+          exp_alerts: [{ exp_labels: { tenant: acme } }],
+        }
   - interval: 1m
     input_series:
-      - { series: 'order_once_deliveries{state="rejected"}', values: 0x5 1x30 }
+      - {
+          series: 'order_once_tenant_failed_deliveries{tenant="acme",state="rejected"}',
+          values: 0x5 1x30,
+        }
       - { series: 'order_once_deliveries{state="dismissed"}', values: 9x35 }
     alert_rule_test:
       - { alertname: DeliveriesNeedAPerson, eval_time: 4m }
-      - { alertname: DeliveriesNeedAPerson, eval_time: 30m, exp_alerts: [{}] }
+      - {
+          alertname: DeliveriesNeedAPerson,
+          eval_time: 30m,
+          exp_alerts: [{ exp_labels: { tenant: acme } }],
+        }
+  - interval: 1m
+    input_series:
+      - { series: 'order_once_deliveries_held', values: 0x5 1x30 }
+    alert_rule_test:
+      - { alertname: DeliveriesHeld, eval_time: 4m }
+      - { alertname: DeliveriesHeld, eval_time: 30m, exp_alerts: [{}] }
   - interval: 1m
     input_series:
       - { series: 'order_once_rejected_orders', values: 0x5 1x30 }

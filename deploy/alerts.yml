@@ -22,9 +22,11 @@ groups:
       - alert: PurgeBehind
         expr: max(order_once_oldest_expired_key_age_seconds) > 3600
       - alert: DeliveriesLate
-        expr: max(order_once_oldest_pending_delivery_age_seconds) > 900
+        expr: max by (tenant) (order_once_tenant_oldest_pending_delivery_age_seconds) > 900
       - alert: DeliveriesNeedAPerson
-        expr: max(order_once_deliveries{state=~"unresolved|rejected"}) > 0
+        expr: max by (tenant) (order_once_tenant_failed_deliveries) > 0
+      - alert: DeliveriesHeld
+        expr: max(order_once_deliveries_held) > 0
       - alert: OrdersRejectedByErp
         expr: max(order_once_rejected_orders) > 0
         for: 15m

@@ -1,13 +1,20 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../database/database.js';
-import { backlogOf } from '../deliveries/delivery-queue.js';
 import { STATES } from '../deliveries/delivery.entity.js';
+import { backlogOf } from '../deliveries/enqueue-events.js';
+import { COUNT_HELD } from '../deliveries/hold.js';
 import { after, Attempts } from '../nest/extension.js';
 import { COUNT_REJECTED } from '../orders/list-orders.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { Readiness } from './readiness.js';
 
 const QUERY_MS = 2000;
+
+interface Row {
+  tenant?: string;
+  state?: string;
+  value: string | number | null;
+}
 
 /** The metrics that are read at a scrape, rather than counted as things happen. */
 @Injectable()
@@ -23,7 +30,7 @@ export class Gauges {
     ),
     rejected: this.metrics.gauge(
       'rejected_orders',
-      'Orders, not cancelled, whose current version the ERP has rejected.',
+      'Orders whose current version, or whose cancellation, the ERP has rejected.',
     ),
     pending: this.metrics.gauge(
       'pending_attempts',
@@ -40,6 +47,20 @@ export class Gauges {
     oldestDelivery: this.metrics.gauge(
       'oldest_pending_delivery_age_seconds',
       'Its age; 0 if none.',
+    ),
+    failedOfTenant: this.metrics.gauge(
+      'tenant_failed_deliveries',
+      'Deliveries that are rejected or unresolved, for each tenant that has any.',
+      ['tenant', 'state'],
+    ),
+    oldestOfTenant: this.metrics.gauge(
+      'tenant_oldest_pending_delivery_age_seconds',
+      'Its age, for each tenant that has one.',
+      ['tenant'],
+    ),
+    held: this.metrics.gauge(
+      'deliveries_held',
+      'ERPs that are sent nothing, because the database was restored from a dump.',
     ),
   };
 
@@ -58,34 +79,51 @@ export class Gauges {
     connections.set({ state: 'waiting' }, pool.waitingCount);
     pending.set(this.attempts.pendingCount);
 
-    const [database, rejected, keys, ages, counts] = await Promise.all([
+    const [database, rejected, keys, ages, counts, held] = await Promise.all([
       this.readiness.probe(),
       this.read(COUNT_REJECTED),
       this.read(`SELECT extract(epoch FROM now() - min(expires_at)) AS value
                  FROM idempotency_keys WHERE expires_at <= now()`),
-      this.read(`SELECT extract(epoch FROM now() - min(created_at)) AS value FROM deliveries
-                 WHERE tenant_id = ANY (ARRAY(SELECT tenant_id FROM erps)) AND state = 'pending'`),
-      this.read(`SELECT state, sum(count) AS value FROM (
-                   SELECT state, count(*) FROM deliveries GROUP BY state
-                   UNION ALL SELECT 'pending', ${backlogOf('erps')} FROM erps
-                 ) counts GROUP BY state`),
+      this
+        .read(`SELECT name AS tenant, extract(epoch FROM now() - oldest) AS value FROM tenants, LATERAL (
+                   SELECT min(created_at) AS oldest FROM deliveries WHERE tenant_id = tenants.id AND state = 'pending'
+                 ) pending WHERE oldest IS NOT NULL`),
+      this
+        .read(`SELECT (SELECT name FROM tenants WHERE id = tenant_id) AS tenant, state, value FROM (
+                   SELECT tenant_id, state, count(*) AS value FROM deliveries GROUP BY tenant_id, state
+                   UNION ALL SELECT tenant_id, 'pending', ${backlogOf('erps')} FROM erps
+                 ) counts`),
+      this.read(COUNT_HELD),
     ]);
     this.gauges.databaseUp.set(Number(database === 'ready' || database === 'without its standby'));
     this.gauges.standbyAway.set(Number(database === 'without its standby'));
-    this.gauges.rejected.set(rejected());
-    oldestKey.set(keys());
-    oldestDelivery.set(ages());
-    for (const state of STATES) deliveries.set({ state }, counts(state));
-  }
+    this.gauges.rejected.set(sum(rejected));
+    this.gauges.held.set(sum(held));
+    oldestKey.set(sum(keys));
+    oldestDelivery.set(
+      ages?.reduce((most, { value }) => Math.max(most, Number(value)), 0) ?? Number.NaN,
+    );
+    for (const state of STATES) {
+      deliveries.set({ state }, sum(counts?.filter((row) => row.state === state)));
+    }
 
-  /** Values are NaN if the database does not answer: that is when the other metrics matter most. */
-  private async read(statement: string): Promise<(state?: string) => number> {
-    type Row = { state?: string; value: string | null };
-    try {
-      const rows = await this.database.check(after(QUERY_MS), (t) => t.query<Row>(statement));
-      return (state) => Number(rows.find((row) => row.state === state)?.value ?? 0);
-    } catch {
-      return () => Number.NaN;
+    const { failedOfTenant, oldestOfTenant } = this.gauges;
+    oldestOfTenant.reset();
+    for (const { tenant, value } of ages ?? []) oldestOfTenant.set({ tenant }, Number(value));
+    failedOfTenant.reset();
+    for (const { tenant, state, value } of counts ?? []) {
+      if (state === 'rejected' || state === 'unresolved')
+        failedOfTenant.set({ tenant, state }, Number(value));
     }
   }
+
+  /** Gives nothing if the database does not answer: that is when the other metrics matter most. */
+  private read(statement: string): Promise<Row[] | undefined> {
+    return this.database
+      .check(after(QUERY_MS), (t) => t.query<Row>(statement))
+      .catch(() => undefined);
+  }
 }
+
+const sum = (rows: Row[] | undefined): number =>
+  rows?.reduce((total, { value }) => total + Number(value), 0) ?? Number.NaN;
