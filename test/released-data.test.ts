@@ -65,11 +65,13 @@ test('orders, events, cursors and deliveries read as they did, and the new filte
   expect((await api.get('/orders', filter)).body.orders).toEqual([orders.at(-1)]);
 });
 
-test('deliveries carry on, and a refused order's cancellation is sent', async () => {
+test('deliveries carry on, and the cancellation of a refused order is sent', async () => {
   const erp = await startHttpServer((call) => answer(call, 204));
   await cliJson(['erp', 'set', released.tenant, '--url', erp.url], env);
   const isRefused = ({ externalId, type }) => externalId === 'refused' && type === 'order.created';
-  const open = released.deliveries.filter(({ state }) => state === 'pending' || state === 'unresolved');
+  const open = released.deliveries.filter(
+    ({ state }) => state === 'pending' || state === 'unresolved',
+  );
   // One that was pending may have gone by itself, and is then refused a retry.
   for (const { id } of open) await cli(['deliveries', 'retry', id], env);
   await eventually(async () =>
