@@ -156,7 +156,7 @@ export function startCallers(
       for (const intent of followed.filter(({ successes }) => successes.length > 0)) {
         // Some of these come before the key expires, some after, and some after it is purged.
         if (random() < 0.1) later(random() * lateMs, () => send(intent));
-        if (random() < 0.03) later(0, () => change(intent));
+        if (random() < 0.1) later(0, () => change(intent));
       }
       await sleep(random() * 200);
     }

@@ -1,4 +1,4 @@
-// npm run chaos: three instances and two of an app with the module, retrying callers, one fault after another, and then an audit.
+// npm run chaos: three instances and two of an app with the module, retrying callers, ERPs, one fault after another, and then an audit.
 import { Command } from 'commander';
 import getPort from 'get-port';
 import { createHash } from 'node:crypto';
@@ -13,6 +13,7 @@ import { audit } from './audit.js';
 import { startCallers } from './callers.js';
 import { clusterFaultsOf } from './cluster-faults.js';
 import { startCluster, type Cluster } from './cluster.js';
+import { DELIVERY_SETTINGS, startErps } from './erps.js';
 import { faultsOf, type Instance } from './faults.js';
 
 const { seed, seconds, ...options } = new Command('npm run chaos --')
@@ -39,7 +40,11 @@ if (![seed, seconds, options.faults, options.intents, options.batch].every((n) =
 }
 
 const RETENTION_SECONDS = 4;
-const SERVICE = { IDEMPOTENCY_RETENTION_SECONDS: RETENTION_SECONDS, PURGE_CRON: '*/2 * * * * *' };
+const SERVICE = {
+  ...DELIVERY_SETTINGS,
+  IDEMPOTENCY_RETENTION_SECONDS: RETENTION_SECONDS,
+  PURGE_CRON: '*/2 * * * * *',
+};
 const APP = { ADAPTER: 'Node', PGAPPNAME: 'order-once', CONNECT_ATTEMPTS: 10 };
 // Longer than any wait that a fault can cause, and far shorter than a key that is stuck.
 const GRACE_MS = 30_000;
@@ -70,6 +75,7 @@ try {
     apps.map(({ front }) => front.url),
     seeded('app'),
   );
+  const erps = await startErps(rig.tenants, url, sql, seeded('erps'));
   const apiKeys = rig.tenants.map(({ apiKey }) => apiKey);
   const urls = services.map(({ front }) => front.url);
   const { history, finish } = startCallers(
@@ -113,9 +119,15 @@ try {
   await cluster?.healed();
   await eventually(() => sql('SELECT').catch(() => false));
   await Promise.all([finish(GRACE_MS), app.finish(GRACE_MS)]);
+  await erps.finish(GRACE_MS);
 
   const tenantIds = rig.tenants.map(({ id }) => id);
-  const findings = { ...(await audit(history, tenantIds, sql)), ...(await app.audit(sql)) };
+  const ofErps = await erps.audit();
+  const findings = {
+    ...(await audit(history, tenantIds, sql)),
+    ...(await app.audit(sql)),
+    ...ofErps.findings,
+  };
   const quarter = (n: number) => {
     const samples = memory
       .filter(({ at }) => Math.floor((4 * at) / lasted) === n)
@@ -138,6 +150,7 @@ try {
     'events read by the end, and after': `${history.readBeforeTheEnd} ${Math.min(...history.readers.map(({ seen }) => seen.length))}`,
     'MiB, peak of any instance': Math.round(Math.max(...memory.flatMap(({ each }) => each))),
     'MiB by quarter, first instance': [0, 1, 2, 3].map(quarter).join(' '),
+    ...ofErps.facts,
     ...findings,
   };
   console.log(`\n${rig.machine}`);
