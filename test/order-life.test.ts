@@ -32,10 +32,12 @@ const versioned = (response) => `${outcome(response)} v${response.body.version}`
 
 describe('an amendment', () => {
   test('replaces the content, and a retry however late changes nothing', async () => {
-    const { shop, amend, read } = await begin(content(1, { poNumber: 'gone' }));
+    const { shop, id, amend, read } = await begin(content(1, { poNumber: 'gone' }));
     const before = await read();
     const second = content(2, { lines: [{ sku: 'B', quantity: 2, unitPrice: 3 }] });
-    expect((await amend(1, second)).body).toMatchObject({
+    const first = () =>
+      shop.post(`/orders/${id}/amend`, { expectedVersion: 1, order: second }, 'k');
+    expect((await first()).body).toMatchObject({
       version: 2,
       total: '6.00',
       status: 'received',
@@ -53,7 +55,7 @@ describe('an amendment', () => {
     await shop.expireKeys();
     await stack.json('purge');
     const answers = [
-      await amend(1, second),
+      await first(),
       await amend(2, content(3)),
       await amend(9, content(3)),
       await amend(2, second),
@@ -66,6 +68,34 @@ describe('an amendment', () => {
     expect(await shop.count('events')).toBe(3);
     // Going back to earlier content is an amendment like any other.
     expect(versioned(await amend(3, second))).toBe('200 v4');
+  });
+
+  test('gives no success for content that the order has had, but has no longer', async () => {
+    const { shop, amend, read } = await begin();
+    await amend(1, content(2));
+    expect(
+      [await shop.create('a', content(1)), await shop.create('b', content(2))].map(outcome),
+    ).toEqual(['409 EXTERNAL_ID_CONFLICT', '200']);
+    await amend(2, content(1));
+    expect([versioned(await amend(1, content(2))), (await read()).note]).toEqual([
+      '409 VERSION_CONFLICT v3',
+      '1',
+    ]);
+  });
+
+  test('takes the order as it was read, and ignores what only the service sets', async () => {
+    const lines = [{ sku: 'A', quantity: 1, unitPrice: 10, tax: 2, discount: 1 }];
+    const { amend, say, read } = await begin(
+      content(1, { lines, adjustments: [{ type: 'fee', amount: 1 }] }),
+    );
+    await say(1, 'accepted');
+    const shown = await read();
+    expect(versioned(await amend(1, shown))).toBe('200 v1');
+    shown.lines[0].quantity = 3;
+    expect((await amend(1, shown)).body).toMatchObject({ version: 2, total: '32.00' });
+    expect((await amend(2, { ...shown, totl: 1 })).body.errors).toMatchObject([
+      { pointer: '/order/totl' },
+    ]);
   });
 
   test('is refused for a cancelled or a redacted order, unless it is a retry', async () => {
@@ -182,6 +212,60 @@ describe('an amendment', () => {
       expect(own.at(-1).order).toEqual((await shop.get(`/orders/${id}`)).body);
     }
   });
+});
+
+test('a cancellation with expectedVersion spares an order that has been amended since', async () => {
+  const { shop, id, amend } = await begin();
+  await amend(1, content(2));
+  const cancel = (expectedVersion: number) =>
+    shop.cancel(crypto.randomUUID(), id, { expectedVersion });
+  expect([await cancel(1), await cancel(2), await cancel(1)].map(versioned)).toEqual([
+    '409 VERSION_CONFLICT v2',
+    '200 v2',
+    '200 v2',
+  ]);
+});
+
+test("an order's events say who made each, page by page, and the feed's do not", async () => {
+  const { shop, id, feed } = await begin();
+  const { apiKey, apiKeyId } = await stack.json(
+    'api-key',
+    'create',
+    shop.name,
+    '--name',
+    'Support',
+  );
+  await caller(stack.service.url, apiKey).post(
+    `/orders/${id}/amend`,
+    { expectedVersion: 1, order: content(2) },
+    'edit',
+  );
+  await shop.cancel('undo', id);
+  await stack.sql(
+    `UPDATE events SET idempotency_key = NULL, api_key_id = NULL WHERE order_id = $1 AND cancelled`,
+    [id],
+  );
+  const page = (query: object, api = shop) => api.get(`/orders/${id}/events`, query);
+  const first = (await page({ limit: 2 })).body;
+  const second = (await page({ limit: 1, cursor: first.nextCursor })).body;
+  const authors = [
+    { idempotencyKey: 'made', apiKey: { id: shop.apiKeyId, name: null } },
+    { idempotencyKey: 'edit', apiKey: { id: apiKeyId, name: 'Support' } },
+    { idempotencyKey: null, apiKey: null },
+  ];
+  const events = await feed();
+  expect([[...first.events, ...second.events], second.nextCursor]).toEqual([
+    events.map((event, at) => ({ ...event, ...authors[at] })),
+    null,
+  ]);
+  expect(JSON.stringify(events)).not.toContain(apiKeyId);
+  expect([await page({}, stack.shop()), await page({ cursor: id })].map(outcome)).toEqual([
+    '404 NOT_FOUND',
+    '410 CURSOR_INVALID',
+  ]);
+  expect((await stack.cli('inspect', shop.name, '--order', id)).stdout).toMatch(
+    new RegExp(`edit +${apiKeyId} +Support`),
+  );
 });
 
 test('an acknowledgement follows from the last, and a retry however late changes nothing', async () => {

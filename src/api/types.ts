@@ -171,6 +171,17 @@ export interface OrderEvent {
   order: Order;
 }
 
+/** Who made a change. Each is `null` where it is not known. */
+export interface Author {
+  idempotencyKey: string | null;
+  apiKey: { id: string; name: string | null } | null;
+}
+
+export interface HistoryPage {
+  events: (OrderEvent & Author)[];
+  nextCursor: string | null;
+}
+
 export interface EventPage {
   events: OrderEvent[];
   cursor: string;

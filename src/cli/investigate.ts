@@ -4,6 +4,7 @@ import type { Transaction } from '../database/transaction.js';
 import { summarise, type DeliverySummary } from '../deliveries/delivery.entity.js';
 import { deliveriesOf } from '../deliveries/of-order.js';
 import { loadEvents } from '../events/load-events.js';
+import { readHistory } from '../events/order-history.js';
 import { parseInput } from '../input/parse-input.js';
 import { lookUpKey, type ServiceOperation } from '../operations/operation.js';
 import { ACKNOWLEDGE_ORDER } from '../orders/acknowledge-order.js';
@@ -87,9 +88,12 @@ async function historyOf(
   order: Order,
 ): Promise<Findings['orders'][number]> {
   const { id, externalId, status, version, currency, total, idempotencyKey, redactedAt } = order;
-  const { events: heads, deliveries } = await deliveriesOf(transaction, tenantId, id);
+  const { deliveries } = await deliveriesOf(transaction, tenantId, id);
+  const heads = await readHistory(transaction, tenantId, id);
   const loaded = await loadEvents(transaction, tenantId, heads);
-  const events = loaded.map(({ order: then, ...event }, at) => {
+  const events = loaded.map(({ order: then, ...head }, at) => {
+    const { idempotencyKey: key, apiKey } = heads[at] ?? {};
+    const event = { ...head, key, apiKeyId: apiKey?.id ?? null, apiKeyName: apiKey?.name ?? null };
     if (event.type !== 'order.acknowledged') {
       return { ...event, version: then.version, total: then.total };
     }

@@ -60,8 +60,12 @@ export class OrderOnceClient {
     return this.run(await this.begin('/orders', toJson(order), options.key));
   }
 
-  cancelOrder(id: string, options: { key?: string; reason?: string } = {}): Promise<Intent> {
-    return this.change(id, 'cancel', { reason: options.reason }, options.key);
+  cancelOrder(
+    id: string,
+    options: { key?: string; reason?: string; expectedVersion?: number } = {},
+  ): Promise<Intent> {
+    const { key, reason, expectedVersion } = options;
+    return this.change(id, 'cancel', { reason, expectedVersion }, key);
   }
 
   amendOrder(
@@ -136,6 +140,14 @@ export class OrderOnceClient {
     const unset = NAMING_FILTERS.find((name) => name in filter && (filter[name] ?? null) === null);
     if (unset) throw new TypeError(`The filter ${unset} has no value`);
     return this.call({ path: `/orders${query(filter)}` });
+  }
+
+  /** Who changed an order, and when. */
+  async listOrderEvents(
+    id: string,
+    page: Pick<api.OrderFilter, 'cursor' | 'limit'> = {},
+  ): Promise<api.HistoryPage> {
+    return this.call({ path: `${pathOf(id, 'listOrderEvents')}/events${query(page)}` });
   }
 
   listEvents({ cursor, limit }: FeedOptions = {}): Promise<api.EventPage> {

@@ -6,7 +6,7 @@ import { parseInput } from '../input/parse-input.js';
 import { fingerprintOf } from '../nest/extension.js';
 import { ACKNOWLEDGE, intentToAcknowledge } from '../orders/acknowledge-order.js';
 import type { AcknowledgementOfOrder } from '../orders/acknowledge-order.js';
-import { changeOrders, lockOrders } from '../orders/change-orders.js';
+import { changeOrders, findOrders } from '../orders/change-orders.js';
 import { AcknowledgeInput, MAX_REASON } from '../orders/order.input.js';
 import type { FinishedAttempt } from './attempts.js';
 
@@ -58,9 +58,15 @@ export async function recordAcknowledgements(
   if (now.length === 0) return [];
   const requests = now.map(({ acknowledgement }) => {
     const command = acknowledgement as AcknowledgementOfOrder;
-    return { tenantId, key: '', command, fingerprint: fingerprintOf(command).fingerprint };
+    return {
+      tenantId,
+      key: '',
+      apiKeyId: null,
+      command,
+      fingerprint: fingerprintOf(command).fingerprint,
+    };
   });
-  const orders = await lockOrders(transaction, requests, ACKNOWLEDGE);
+  const orders = await findOrders(transaction, requests, ACKNOWLEDGE);
   const results = changeOrders(transaction, requests, orders, ACKNOWLEDGE);
   const recorded = now.filter((_, at) => results[at] !== 'subject in use');
   return all.filter((each) => !recorded.includes(each));

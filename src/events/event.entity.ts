@@ -15,4 +15,6 @@ export class EventRow {
   @Column('text', { name: 'cancel_ack_outcome', nullable: true }) cancelAckOutcome!: Outcome | null;
   @Column('boolean') cancelled!: boolean;
   @Column('timestamptz', { name: 'occurred_at', nullable: true }) occurredAt!: Date | null;
+  @Column('text', { name: 'idempotency_key', nullable: true }) idempotencyKey!: string | null;
+  @Column('text', { name: 'api_key_id', nullable: true }) apiKeyId!: string | null;
 }

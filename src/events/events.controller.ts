@@ -1,23 +1,26 @@
-import { Controller, Get, Query, Req } from '@nestjs/common';
-import { ApiOperation, ApiTags } from '@nestjs/swagger';
-import type { EventPage } from '../api/types.js';
+import { Controller, Get, Param, Query, Req } from '@nestjs/common';
+import { ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
+import type { EventPage, HistoryPage } from '../api/types.js';
 import { Database } from '../database/database.js';
 import {
   ApiJson,
   arrayOf,
   INTEGER,
   named,
+  nullable,
   objectOf,
   STRING,
   TIME,
   UUID,
 } from '../http/api-docs.js';
 import { Budget } from '../http/budget.js';
-import { ORDER } from '../orders/order.schemas.js';
-import { bytesOf, DEFAULT_LIMIT, PageQuery } from '../orders/page.js';
+import { ORDER, ORDER_ID } from '../orders/order.schemas.js';
+import { bytesOf, cursorAfter, cutPage, DEFAULT_LIMIT, PageQuery } from '../orders/page.js';
+import { orderIdOf } from '../orders/read-orders.js';
 import { Requires, type CallerRequest } from '../tenants/access.js';
 import { loadEvents } from './load-events.js';
 import { numberEvents } from './number-events.js';
+import { readHistory, type HistoryEntry } from './order-history.js';
 import { readFeed } from './read-feed.js';
 
 const TYPE = {
@@ -34,15 +37,24 @@ const EVENT = named(
 );
 const PAGE = objectOf({ events: arrayOf(EVENT), cursor: STRING, hasMore: { type: 'boolean' } });
 
+const AUTHOR = objectOf({
+  idempotencyKey: nullable(STRING),
+  apiKey: nullable(objectOf({ id: STRING, name: nullable(STRING) })),
+});
+const HISTORY = objectOf({
+  events: arrayOf({ allOf: [EVENT, AUTHOR] }),
+  nextCursor: nullable(STRING),
+});
+
 @ApiTags('Events')
-@Controller('events')
+@Controller()
 export class EventsController {
   constructor(
     private readonly database: Database,
     private readonly budget: Budget,
   ) {}
 
-  @Get()
+  @Get('events')
   @Requires('orders:read', ['VALIDATION_FAILED', 'CURSOR_INVALID'])
   @ApiOperation({ summary: 'Follow every event, oldest first, with no gaps' })
   @ApiJson(200, 'A page. Keep its `cursor`, even if it has no events.', PAGE)
@@ -59,6 +71,32 @@ export class EventsController {
     return {
       events: await this.database.readFor(caller, (t) => loadEvents(t, tenantId, page)),
       ...place,
+    };
+  }
+
+  @Get('orders/:id/events')
+  @ApiParam(ORDER_ID)
+  @Requires('orders:read', ['VALIDATION_FAILED', 'NOT_FOUND', 'CURSOR_INVALID'])
+  @ApiOperation({ summary: 'See who changed an order, and when' })
+  @ApiJson(200, 'A page, oldest first. `nextCursor` is null on the last one.', HISTORY)
+  async listOrderEvents(
+    @Req() request: CallerRequest,
+    @Param('id') id: string,
+    @Query() { limit = DEFAULT_LIMIT, cursor }: PageQuery,
+  ): Promise<HistoryPage> {
+    const { caller } = request;
+    const rows = await this.database.readFor(caller, (t) =>
+      readHistory(t, caller.tenantId, orderIdOf(id), { limit: limit + 1, cursor }),
+    );
+    const page = cutPage(rows, limit);
+    await this.budget.makeRoomToAnswer(request, bytesOf(page));
+    const events = await this.database.readFor(caller, (t) => loadEvents(t, caller.tenantId, page));
+    return {
+      events: events.map((event, at) => {
+        const { idempotencyKey, apiKey } = page[at] as HistoryEntry;
+        return { ...event, idempotencyKey, apiKey };
+      }),
+      nextCursor: cursorAfter(page, rows),
     };
   }
 }

@@ -22,7 +22,8 @@ export interface Place {
 
 /** One kind of field. */
 export interface Rule {
-  schema: object;
+  /** Without one, OpenAPI does not show the field. */
+  schema?: object;
   /** The value's one spelling; `undefined` for none or the default. What is wrong stays wrong. */
   normalise: (value: unknown, place: Place) => unknown;
   /** What is wrong with the normalised value, if anything. */
@@ -52,6 +53,9 @@ export const unchecked: Rule = {
   keepsBlank: true,
 };
 
+/** May be sent, with any value, and means nothing. */
+export const ignored: Rule = { normalise: () => undefined, fault: () => undefined };
+
 const declared = new Map<object, Declaration[]>();
 const known = new Map<object, Fields>();
 
@@ -61,6 +65,7 @@ export function Field(rule: Rule, options: FieldOptions = {}): PropertyDecorator
   return (target, name) => {
     const others = declared.get(target.constructor) ?? [];
     declared.set(target.constructor, [...others, { name: String(name), rule, ...options }]);
+    if (!rule.schema) return;
     ApiProperty({ ...rule.schema, required, ...documented } as ApiPropertyOptions)(target, name);
   };
 }

@@ -4,8 +4,9 @@ import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
 import type { Intent } from '../sets/operation.js';
 import { CANCELLATION, countAcknowledgements } from './acknowledgements.js';
-import { changeStatement, changing, versionConflict } from './change-orders.js';
-import type { Change, LockedOrder } from './change-orders.js';
+import { changeStatement, changing, isRetryOf, versionConflict } from './change-orders.js';
+import type { Change } from './change-orders.js';
+import type { LockedOrder } from './lock-orders.js';
 import type { AcknowledgeInput } from './order.input.js';
 import { orderIdOf } from './read-orders.js';
 
@@ -20,7 +21,7 @@ const OF_VERSION = `sent.version <> ${CANCELLATION}`;
 
 export const ACKNOWLEDGE: Change<AcknowledgementOfOrder> = {
   statement: changeStatement('order.acknowledged', {
-    columns: `version integer, outcome text, reference text, reason text, fingerprint text, key text,
+    columns: `version integer, outcome text, reference text, reason text, fingerprint text,
               "ackVersion" integer, "ackOutcome" text`,
     // Every part of a statement sees the rows as they were before it.
     also: [
@@ -53,14 +54,13 @@ export const ACKNOWLEDGE: Change<AcknowledgementOfOrder> = {
       ) found`,
   },
 
-  judge(order, { command: sent, fingerprint, key }) {
-    const { ackVersion, ackOutcome, cancelAckOutcome, doneBefore } = order;
+  judge(order, { command: sent, fingerprint, key }, doneBefore) {
+    const { ackVersion, ackOutcome, cancelAckOutcome } = order;
     const ofCancellation = sent.version === CANCELLATION;
     if (doneBefore) {
       const last = ofCancellation ? cancelAckOutcome : sent.version === ackVersion && ackOutcome;
       const stands = !doneBefore.replaced && (!last || last === sent.outcome);
-      // Where the key was not kept, this may well be its retry.
-      if (stands || (doneBefore.key ?? key) === key) return {};
+      if (stands || isRetryOf(doneBefore, key)) return {};
       return conflict(order, 'This very acknowledgement has been replaced by a later one.');
     }
     if (sent.version > order.version) return versionConflict(order);
@@ -71,7 +71,7 @@ export const ACKNOWLEDGE: Change<AcknowledgementOfOrder> = {
       return conflict(order, `The later version ${ackVersion} is on record as ${ackOutcome}.`);
     }
     const reason = order.redacted ? undefined : sent.reason;
-    return { write: { ...sent, reason, fingerprint, key, ackVersion, ackOutcome } };
+    return { write: { ...sent, reason, fingerprint, ackVersion, ackOutcome } };
   },
 };
 

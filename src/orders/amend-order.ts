@@ -3,8 +3,9 @@ import { fingerprintOf } from '../nest/extension.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
 import type { Intent } from '../sets/operation.js';
-import { changeStatement, changing, CURRENT_FINGERPRINT } from './change-orders.js';
+import { changeStatement, changing, isRetryOf } from './change-orders.js';
 import { versionConflict, type Change } from './change-orders.js';
+import { CURRENT_FINGERPRINT } from './lock-orders.js';
 import { contentOf, toColumns } from './order-content.js';
 import type { AmendInput } from './order.input.js';
 import { priceOrder } from './pricing.js';
@@ -40,12 +41,15 @@ const AMEND: Change<Amendment> = {
       fingerprint,
     }),
     statement: `
-      SELECT place FROM jsonb_to_recordset($2) AS sent (place integer, id uuid, version integer, fingerprint text)
+      SELECT place, true AS replaced, (
+        SELECT idempotency_key FROM events WHERE tenant_id = $1 AND order_id = sent.id
+          AND type = 'order.amended' AND version = sent.version LIMIT 1) AS key
+      FROM jsonb_to_recordset($2) AS sent (place integer, id uuid, version integer, fingerprint text)
       WHERE decode(sent.fingerprint, 'hex') = (
         SELECT fingerprint FROM order_versions WHERE tenant_id = $1 AND order_id = sent.id AND version = sent.version)`,
   },
 
-  judge(current, { command: { expectedVersion, order, fingerprint, bytes } }) {
+  judge(current, { command: { expectedVersion, order, fingerprint, bytes }, key }, doneBefore) {
     const { externalId, currency, ...columns } = toColumns(order, bytes);
     const changed = Object.entries({ externalId, currency }).filter(
       ([name, value]) => value !== current[name as 'externalId' | 'currency'],
@@ -55,7 +59,8 @@ const AMEND: Change<Amendment> = {
       return Problem.invalid(changed.map(([name]) => ({ pointer: `/order/${name}`, message })));
     }
 
-    if (current.doneBefore || fingerprint === current.fingerprint) return {};
+    if (fingerprint === current.fingerprint) return {};
+    if (doneBefore) return isRetryOf(doneBefore, key) ? {} : versionConflict(current);
     const members = { orderId: current.id };
     if (current.status === 'cancelled') {
       return new Problem('ORDER_CANCELLED', 'A cancelled order cannot be amended.', members);

@@ -1,6 +1,6 @@
 import type { Intent } from '../sets/operation.js';
 import type { SetOperation } from '../operations/operation.js';
-import { changeStatement, changing, type Change } from './change-orders.js';
+import { changeStatement, changing, versionConflict, type Change } from './change-orders.js';
 import type { CancelInput } from './order.input.js';
 import { orderIdOf } from './read-orders.js';
 
@@ -14,9 +14,10 @@ const CANCEL: Change<Cancellation> = {
     set: `status = 'cancelled', cancelled_at = now, cancel_reason = reason`,
   }),
 
-  judge(order, { command: { reason } }) {
+  judge(order, { command: { reason, expectedVersion } }) {
     // The first time and reason stand.
     if (order.status === 'cancelled') return {};
+    if ((expectedVersion ?? order.version) !== order.version) return versionConflict(order);
     return { write: order.redacted ? {} : { reason }, receipt: { status: 'cancelled' } };
   },
 };
@@ -24,11 +25,14 @@ const CANCEL: Change<Cancellation> = {
 export const CANCEL_ORDER: SetOperation<Cancellation> = {
   name: 'cancel_order',
   permission: 'orders:cancel',
-  problems: ['NOT_FOUND'],
+  problems: ['NOT_FOUND', 'VERSION_CONFLICT'],
   ...changing(CANCEL),
 };
 
-export function intentToCancel(id: string, { reason }: CancelInput): Intent<Cancellation> {
-  const command = { id: orderIdOf(id), reason };
+export function intentToCancel(
+  id: string,
+  { reason, expectedVersion }: CancelInput,
+): Intent<Cancellation> {
+  const command = { id: orderIdOf(id), reason, expectedVersion };
   return { content: command, command, subject: command.id };
 }

@@ -5,26 +5,22 @@ import type { Transaction } from '../database/transaction.js';
 import type { Result } from '../nest/extension.js';
 import { Problem } from '../problems/problem.js';
 import type { Attempt, Operation, Refusal } from '../sets/operation.js';
-import type { OrderRow } from './order.entity.js';
-import { orderNotFound, RECEIPT_COLUMNS, receiptResult, type ReceiptRow } from './receipt.js';
+import { lockOrders, type Lock, type LockedOrder } from './lock-orders.js';
+import { orderNotFound, receiptResult, type ReceiptRow } from './receipt.js';
 
-export interface LockedOrder
-  extends ReceiptRow, Pick<OrderRow, 'ackVersion' | 'ackOutcome' | 'cancelAckOutcome'> {
-  redacted: boolean;
-  /** Of the current version. */
-  fingerprint: string;
-  /** Set if its history holds this very change. */
-  doneBefore?: DoneBefore;
-}
-
-interface DoneBefore {
-  place: number;
-  key?: string | null;
-  replaced?: boolean;
+/** What an order's history holds of this very change. */
+export interface DoneBefore {
+  /** The key that made it, where that was kept. */
+  key: string | null;
+  /** Whether a later change has taken its place. */
+  replaced: boolean;
 }
 
 /** As much of an attempt as a change needs. */
-type Request<Command> = Pick<Attempt<Command>, 'tenantId' | 'key' | 'command' | 'fingerprint'>;
+type Request<Command> = Pick<
+  Attempt<Command>,
+  'tenantId' | 'key' | 'apiKeyId' | 'command' | 'fingerprint'
+>;
 
 /** A refusal, or what to write and how that shows in the receipt. `{}` changes nothing. */
 export type Judgement = Problem | { write?: object; receipt?: Partial<ReceiptRow> };
@@ -34,95 +30,100 @@ export interface Change<Command> {
   statement: string;
   /** SQL that tells which commands of `$2`, given as JSON with their `place`, were done before. */
   doneBefore?: { statement: string; ask: (attempt: Request<Command>) => object };
-  judge: (order: LockedOrder, attempt: Request<Command>) => Judgement;
+  judge: (order: LockedOrder, attempt: Request<Command>, doneBefore?: DoneBefore) => Judgement;
 }
 
-/** SQL for the fingerprint of the current version of a row of `orders`. */
-export const CURRENT_FINGERPRINT: string = 'coalesce(amended_fingerprint, orders.fingerprint)';
-
-const LOCK_ORDERS = `
-  SELECT locked.*, CASE WHEN locked.id IS NULL THEN
-      (SELECT true FROM orders WHERE tenant_id = $1 AND id = wanted.id) END AS held
-  FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place) LEFT JOIN LATERAL (
-    SELECT ctid AS address, ${RECEIPT_COLUMNS}, redacted_at IS NOT NULL AS redacted,
-           ack_version AS "ackVersion", ack_outcome AS "ackOutcome",
-           cancel_ack_outcome AS "cancelAckOutcome",
-           encode(${CURRENT_FINGERPRINT}, 'hex') AS fingerprint
-    FROM orders WHERE tenant_id = $1 AND id = wanted.id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-  ) locked ON true ORDER BY place`;
+/** Where the key was not kept, this may well be its retry. */
+export const isRetryOf = (done: DoneBefore, key: string): boolean => (done.key ?? key) === key;
 
 /**
  * SQL that changes locked orders and writes an event for each. `sent` has a row per order, with its
- * `id`, its `address`, `now`, and the `columns` that `judge` gave. `also` are more writes.
+ * `id`, its `address`, the `key`, `now`, and the `columns` that `judge` gave. `also` are more writes.
  */
 export function changeStatement(
   type: OrderEvent['type'],
   { columns, set, also = [] }: { columns: string; set: string; also?: string[] },
 ): string {
+  const state = 'ack_version, ack_outcome, cancel_ack_outcome';
   return `
     WITH sent AS MATERIALIZED (
       SELECT *, date_trunc('milliseconds', statement_timestamp()) AS now
-      FROM jsonb_to_recordset($2) AS sent (id uuid, address tid, "eventId" uuid, ${columns})
+      FROM jsonb_to_recordset($2) AS sent (id uuid, address tid, "eventId" uuid, key text, "apiKeyId" text, ${columns})
     ), ${also.map((each, at) => `also_${at} AS (${each}),`).join('')} changed AS (
       UPDATE orders SET ${set} FROM sent WHERE orders.ctid = sent.address
-      RETURNING orders.id, "eventId", orders.version, ack_version, ack_outcome, cancel_ack_outcome, status, now
+      RETURNING orders.id, "eventId", orders.version, ${state}, status = 'cancelled', now, nullif(key, ''), "apiKeyId"
     )
-    INSERT INTO events (tenant_id, order_id, type, id, version, ack_version, ack_outcome, cancel_ack_outcome, cancelled, occurred_at)
-    SELECT $1, id, '${type}', "eventId", version, ack_version, ack_outcome, cancel_ack_outcome, status = 'cancelled', now
-    FROM changed`;
+    INSERT INTO events (tenant_id, type, order_id, id, version, ${state}, cancelled, occurred_at, idempotency_key, api_key_id)
+    SELECT $1, '${type}', * FROM changed`;
 }
 
-/** With no `id`, the order is unknown, or `held` by another transaction. */
-type Row = LockedOrder & { address: string; held: boolean | null };
+/** A row of `sent`. */
+export function toSent(
+  { id, address }: Pick<LockedOrder, 'id' | 'address'>,
+  { key, apiKeyId }: Request<unknown>,
+  write: object,
+): object {
+  return { id, address, eventId: randomUUID(), key, apiKeyId, ...write };
+}
+
+export function writeChanges(
+  transaction: Transaction,
+  tenantId: string,
+  statement: string,
+  sent: object[],
+): void {
+  if (sent.length > 0) transaction.write(statement, [tenantId, JSON.stringify(sent)]);
+}
+
+type Found = Lock & { doneBefore?: DoneBefore };
 
 /** The `read` and the `handle` of an operation that makes this change. */
 export function changing<Command extends { id: string }>(
   change: Change<Command>,
-): Pick<Operation<Command, Row[]>, 'read' | 'handle'> {
+): Pick<Operation<Command, Found[]>, 'read' | 'handle'> {
   return {
-    read: (transaction, attempts) => lockOrders(transaction, attempts, change),
-    handle: (transaction, attempts, rows) => changeOrders(transaction, attempts, rows, change),
+    read: (transaction, attempts) => findOrders(transaction, attempts, change),
+    handle: (transaction, attempts, found) => changeOrders(transaction, attempts, found, change),
   };
 }
 
-/**
- * All that changes an order locks its row, whatever the operation. A row that another
- * transaction holds is waited for in memory: waiting here would hold a connection, and the whole set.
- */
-export async function lockOrders<Command extends { id: string }>(
+export async function findOrders<Command extends { id: string }>(
   transaction: Transaction,
   attempts: Request<Command>[],
   { doneBefore }: Change<Command>,
-): Promise<Row[]> {
+): Promise<Found[]> {
   const { tenantId } = attempts[0] as Request<Command>;
+  const ids = attempts.map(({ command }) => command.id);
   const asked = doneBefore && attempts.map((each, place) => ({ place, ...doneBefore.ask(each) }));
   // The history is a statement of its own, so that it sees what the row's last holder wrote.
-  const [rows, done = []] = await Promise.all([
-    transaction.query<Row>(LOCK_ORDERS, [tenantId, attempts.map(({ command }) => command.id)]),
+  const [locks, done = []] = await Promise.all([
+    lockOrders(transaction, tenantId, ids),
     doneBefore &&
-      transaction.query<DoneBefore>(doneBefore.statement, [tenantId, JSON.stringify(asked)]),
+      transaction.query<DoneBefore & { place: number }>(doneBefore.statement, [
+        tenantId,
+        JSON.stringify(asked),
+      ]),
   ]);
-  for (const each of done) (rows[each.place] as Row).doneBefore = each;
-  return rows;
+  for (const each of done) (locks[each.place] as Found).doneBefore = each;
+  return locks;
 }
 
 export function changeOrders<Command>(
   transaction: Transaction,
   attempts: Request<Command>[],
-  rows: Row[],
+  found: Found[],
   { statement, judge }: Change<Command>,
 ): (Result | Refusal)[] {
-  const writes: object[] = [];
-  const results = rows.map((order, at): Result | Refusal => {
-    const { id, address, held } = order;
-    if (!id) return held ? 'subject in use' : orderNotFound();
-    const judgement = judge(order, attempts[at] as Request<Command>);
+  const sent: object[] = [];
+  const results = found.map((order, at): Result | Refusal => {
+    if (!order.id) return order.held ? 'subject in use' : orderNotFound();
+    const attempt = attempts[at] as Request<Command>;
+    const judgement = judge(order, attempt, order.doneBefore);
     if (judgement instanceof Problem) return judgement;
-    if (judgement.write) writes.push({ id, address, eventId: randomUUID(), ...judgement.write });
+    if (judgement.write) sent.push(toSent(order, attempt, judgement.write));
     return receiptResult(200, { ...order, ...judgement.receipt });
   });
-  const { tenantId } = attempts[0] as Request<Command>;
-  if (writes.length > 0) transaction.write(statement, [tenantId, JSON.stringify(writes)]);
+  writeChanges(transaction, (attempts[0] as Request<Command>).tenantId, statement, sent);
   return results;
 }
 

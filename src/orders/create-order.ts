@@ -42,11 +42,12 @@ export function intentToCreate(order: OrderInput): Intent<PricedOrder> {
 /** The key is free, so an order that exists already makes this a late retry, or a conflict. */
 function judge({ key }: Attempt, order: EarlierOrder): Result | Problem {
   const members = { orderId: order.id };
-  if (!order.hasHadContent) {
+  const madeByThisKey = order.idempotencyKey === key;
+  if (!(madeByThisKey ? order.hasHadContent : order.hasContent)) {
     const detail = 'An order with this externalId exists, with other content.';
     return new Problem('EXTERNAL_ID_CONFLICT', detail, members);
   }
-  if (order.status === 'cancelled' && order.idempotencyKey !== key) {
+  if (order.status === 'cancelled' && !madeByThisKey) {
     const detail =
       'The order with this externalId is cancelled. A new order needs a new externalId.';
     return new Problem('ORDER_CANCELLED', detail, members);

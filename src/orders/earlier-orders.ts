@@ -2,6 +2,7 @@
 import type { PricedOrder } from '../api/types.js';
 import type { Transaction } from '../database/transaction.js';
 import type { Attempt } from '../sets/operation.js';
+import { CURRENT_FINGERPRINT } from './lock-orders.js';
 import { byExternalId, byKey } from './lookups.js';
 import { RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
 
@@ -9,6 +10,8 @@ export interface EarlierOrder extends ReceiptRow {
   idempotencyKey: string;
   /** Whether any of its versions has the content that was sent. */
   hasHadContent: boolean;
+  /** Whether its current one has. */
+  hasContent: boolean;
 }
 
 export interface Earlier {
@@ -57,7 +60,8 @@ export async function loadEarlier(
     `SELECT found.* FROM unnest($2::uuid[], $3::text[]) WITH ORDINALITY AS sent (id, fingerprint, place),
      LATERAL (
        SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey",
-              ${HAS_HAD_CONTENT} AS "hasHadContent"
+              ${HAS_HAD_CONTENT} AS "hasHadContent",
+              ${CURRENT_FINGERPRINT} = decode(sent.fingerprint, 'hex') AS "hasContent"
        FROM orders WHERE tenant_id = $1 AND id = sent.id LIMIT 1
      ) found ORDER BY place`,
     [

@@ -9,7 +9,7 @@ import type { ReceiptRow } from './receipt.js';
 const INSERT_ORDERS = `
   WITH sent AS MATERIALIZED (
     SELECT * FROM jsonb_to_recordset($2) AS sent (
-      id uuid, "eventId" uuid, key text, fingerprint text, "externalId" text, currency text,
+      id uuid, "eventId" uuid, key text, "apiKeyId" text, fingerprint text, "externalId" text, currency text,
       total numeric, lines jsonb, details jsonb, bytes integer)
   ), inserted AS (
     INSERT INTO orders (tenant_id, id, external_id, idempotency_key, fingerprint, status,
@@ -18,7 +18,8 @@ const INSERT_ORDERS = `
            currency, total, lines, details, bytes, $3
     FROM sent
   )
-  INSERT INTO events (tenant_id, order_id, type, id) SELECT $1, id, 'order.created', "eventId" FROM sent`;
+  INSERT INTO events (tenant_id, order_id, type, id, api_key_id)
+  SELECT $1, id, 'order.created', "eventId", "apiKeyId" FROM sent`;
 
 /**
  * Inserts one tenant's orders and their events. The receipts are known beforehand, so the statement
@@ -30,8 +31,15 @@ export function insertOrders(
   createdAt: Date,
 ): ReceiptRow[] {
   if (!attempts[0]) return [];
-  const sent = attempts.map(({ key, fingerprint, bytes, command }) => {
-    return { id: uuid(), eventId: randomUUID(), key, fingerprint, ...toColumns(command, bytes) };
+  const sent = attempts.map(({ key, apiKeyId, fingerprint, bytes, command }) => {
+    return {
+      id: uuid(),
+      eventId: randomUUID(),
+      key,
+      apiKeyId,
+      fingerprint,
+      ...toColumns(command, bytes),
+    };
   });
   const { tenantId } = attempts[0];
   transaction.write(INSERT_ORDERS, [tenantId, JSON.stringify(sent), createdAt.toISOString()]);

@@ -5,12 +5,13 @@ import type {
   Customer,
   Line,
   Metadata,
+  Order,
   OrderContent,
   Outcome,
 } from '../api/types.js';
 import { calendarDate } from '../input/calendar-date.js';
 import { decimal, integer, perCent } from '../input/decimal.js';
-import { Field } from '../input/field.js';
+import { Field, ignored } from '../input/field.js';
 import { flag } from '../input/flag.js';
 import { instant } from '../input/instant.js';
 import { list, object } from '../input/parse-input.js';
@@ -19,6 +20,7 @@ import { MINOR_UNITS } from './currency.js';
 
 export const AMOUNT_DIGITS = 15;
 export const MAX_REASON = 2000;
+const MAX_LINES = 2000;
 
 const required = { required: true };
 const personal = { personal: true };
@@ -107,7 +109,7 @@ export class OrderInput implements OrderContent {
   @Field(object(CustomerInput), personal) customer?: CustomerInput;
   @Field(object(AddressInput), personal) shippingAddress?: AddressInput;
   @Field(object(AddressInput), personal) billingAddress?: AddressInput;
-  @Field(list(LineInput, 2000), required) lines!: LineInput[];
+  @Field(list(LineInput, MAX_LINES), required) lines!: LineInput[];
   @Field(list(AdjustmentInput, 50)) adjustments?: AdjustmentInput[];
   @Field(decimal(amount), { description: 'By default the sum over lines and adjustments.' })
   tax?: string;
@@ -118,13 +120,47 @@ export class OrderInput implements OrderContent {
   expectedTotal?: string;
 }
 
+class ReadLineInput extends LineInput {
+  @Field(ignored) total?: never;
+}
+
+/** An order as it was read, and then edited. */
+class ReadOrderInput extends OrderInput {
+  @Field(list(ReadLineInput, MAX_LINES), required) declare lines: LineInput[];
+}
+
+const SET_BY_THE_SERVICE: Record<Exclude<keyof Order, keyof OrderContent>, true> = {
+  id: true,
+  status: true,
+  version: true,
+  idempotencyKey: true,
+  subtotal: true,
+  total: true,
+  createdAt: true,
+  cancelledAt: true,
+  cancelReason: true,
+  redactedAt: true,
+  acknowledgement: true,
+  cancelAcknowledgement: true,
+};
+for (const name of Object.keys(SET_BY_THE_SERVICE)) Field(ignored)(ReadOrderInput.prototype, name);
+
 export class CancelInput {
+  @Field(version, { description: 'Cancels only if the order is at this version.' })
+  expectedVersion?: number;
   @Field(text()) reason?: string;
 }
 
 export class AmendInput {
   @Field(version, required) expectedVersion!: number;
-  @Field(object(OrderInput), { ...required, description: 'The whole new content.' })
+  @Field(
+    { ...object(ReadOrderInput), schema: { type: OrderInput } },
+    {
+      ...required,
+      description:
+        'The whole new content. It may be the order as it was read: what only the service sets is ignored.',
+    },
+  )
   order!: OrderInput;
 }
 

@@ -1,8 +1,9 @@
-import { getSchemaPath } from '@nestjs/swagger';
+import { getSchemaPath, type ApiParamOptions } from '@nestjs/swagger';
 import type { NewOrder } from '../api/types.js';
 import {
   arrayOf,
   INTEGER,
+  LAST_ORDER,
   named,
   nullable,
   objectOf,
@@ -16,6 +17,13 @@ import { LineInput, OrderInput, OUTCOMES } from './order.input.js';
 
 const STATUS = { type: 'string', enum: ['received', 'cancelled'] };
 const AMOUNT = { type: 'string', pattern: String.raw`^\d+(\.\d+)?$`, example: '21.24' };
+
+export const ORDER_ID: ApiParamOptions = {
+  name: 'id',
+  type: String,
+  example: LAST_ORDER,
+  description: "The order's id. On /docs, the example stands for the last order made there.",
+};
 
 export const EXAMPLE_ORDER: NewOrder = {
   externalId: 'shop-100234',

@@ -2,7 +2,7 @@ import { Body, Controller, Get, Param, Post, Query, Req } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiParam, ApiTags } from '@nestjs/swagger';
 import type { Order, OrderPage, PricedOrder } from '../api/types.js';
 import { Database } from '../database/database.js';
-import { ApiJson, LAST_ORDER } from '../http/api-docs.js';
+import { ApiJson } from '../http/api-docs.js';
 import { CurrentKey } from '../nest/index.js';
 import { Runs, SUCCESS_HEADERS } from '../operations/operation.js';
 import type { Intent } from '../sets/operation.js';
@@ -19,15 +19,9 @@ import { listOrders } from './list-orders.js';
 import { OrderQuery } from './order-query.js';
 import { OrderReader } from './order-reader.js';
 import { AcknowledgeInput, AmendInput, CancelInput, OrderInput } from './order.input.js';
-import { EXAMPLE_ORDER, ORDER, ORDER_PAGE, RECEIPT } from './order.schemas.js';
+import { EXAMPLE_ORDER, ORDER, ORDER_ID, ORDER_PAGE, RECEIPT } from './order.schemas.js';
 import { orderIdOf } from './read-orders.js';
 
-const ID = {
-  name: 'id',
-  type: String,
-  example: LAST_ORDER,
-  description: "The order's id. On /docs, the example stands for the last order made there.",
-};
 const EXAMPLE_AMENDMENT = { expectedVersion: 1, order: { ...EXAMPLE_ORDER, note: 'Ring twice' } };
 const EXAMPLE_ACKNOWLEDGEMENT = { version: 2, outcome: 'accepted', reference: 'SO-5001' };
 
@@ -55,17 +49,22 @@ export class OrdersController {
   }
 
   @Post(':id/amend')
-  @ApiParam(ID)
+  @ApiParam(ORDER_ID)
   @Runs(AMEND_ORDER)
   @ApiOperation({ summary: "Replace an order's content with its next version" })
   @ApiBody({ type: AmendInput, examples: { amendment: { value: EXAMPLE_AMENDMENT } } })
-  @ApiJson(200, 'The order has, or has had, this content.', RECEIPT, SUCCESS_HEADERS)
+  @ApiJson(
+    200,
+    'The order has this content, or this key gave it that before.',
+    RECEIPT,
+    SUCCESS_HEADERS,
+  )
   amendOrder(@Param('id') id: string, @Body() input: AmendInput): Intent<Amendment> {
     return intentToAmend(id, input);
   }
 
   @Post(':id/acknowledge')
-  @ApiParam(ID)
+  @ApiParam(ORDER_ID)
   @Runs(ACKNOWLEDGE_ORDER)
   @ApiOperation({
     summary: 'Record whether the ERP accepted a version of an order, or its cancellation',
@@ -80,7 +79,7 @@ export class OrdersController {
   }
 
   @Post(':id/cancel')
-  @ApiParam(ID)
+  @ApiParam(ORDER_ID)
   @Runs(CANCEL_ORDER)
   @ApiOperation({ summary: 'Cancel an order' })
   @ApiBody({
@@ -94,7 +93,7 @@ export class OrdersController {
   }
 
   @Get(':id')
-  @ApiParam(ID)
+  @ApiParam(ORDER_ID)
   @Requires('orders:read', ['NOT_FOUND'])
   @ApiOperation({ summary: 'Read an order as it is now' })
   @ApiJson(200, 'The order.', ORDER)

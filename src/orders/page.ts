@@ -22,6 +22,10 @@ export function cutPage<Row extends Sized>(rows: Row[], limit: number): Row[] {
   return rows.slice(0, limit).filter((row, at) => (bytes += row.bytes) <= MAX_BYTES || at === 0);
 }
 
+/** The id of a page's last row, unless no more rows follow. */
+export const cursorAfter = (page: { id: string }[], rows: unknown[]): string | null =>
+  rows.length > page.length ? (page.at(-1)?.id ?? null) : null;
+
 export const bytesOf = (rows: Sized[]): number => rows.reduce((sum, row) => sum + row.bytes, 0);
 
 export function cursorInvalid(): Problem {

@@ -38,6 +38,8 @@ export interface Intent<Command = unknown> {
 export interface Attempt<Command = unknown> extends AnyAttempt, Omit<Intent<Command>, 'content'> {
   /** The size of the content. */
   bytes: number;
+  /** Who sent it. */
+  apiKeyId: string | null;
 }
 
 /** Instances of different releases lock the same names, so this never changes. */

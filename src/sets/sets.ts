@@ -28,7 +28,7 @@ export class Sets {
   attemptAt(
     operation: Operation,
     { content, command, subject }: Intent,
-    { tenantId, deadline }: { tenantId: string; deadline: Deadline },
+    { id: apiKeyId, tenantId, deadline }: { id: string; tenantId: string; deadline: Deadline },
     key: string,
   ): Attempt {
     const { fingerprint, bytes } = fingerprintOf(content);
@@ -40,6 +40,7 @@ export class Sets {
       subject,
       fingerprint,
       bytes,
+      apiKeyId,
       deadline,
       transact: () => this.transact(operation, attempt),
     };
