@@ -33,7 +33,7 @@ const LIBRARIES = [
 ];
 const EXPRESS = { ADAPTER: 'Express', UPLOADS: '@nestjs/platform-express' };
 
-// Nest's own packages at 11.0.0 and 12.0.0 name each other in ranges that npm cannot meet together.
+// Nest's own packages below these versions name each other in ranges that npm cannot meet together.
 describe.each([
   [
     'Nest 12.0 on Express',
@@ -63,7 +63,7 @@ describe.each([
   [
     'Nest 11.0 on Fastify',
     'commonjs',
-    [...nest('11.0.1', 'fastify'), ...OLDEST],
+    [...nest('11.0.1', 'fastify', '11.0.3'), ...OLDEST],
     { ADAPTER: 'Fastify' },
   ],
 ] as const)('%s', (_, type, packages, settings) => {
