@@ -68,6 +68,11 @@ export function single(bearer: string, make: OrderMaker, key: string = randomUUI
   };
 }
 
+/** A channel's first update of an order. */
+export function update(bearer: string, make: OrderMaker): Shot {
+  return { ...single(bearer, (id) => `{"revision":1,"order":${make(id)}}`), path: '/orders/sync' };
+}
+
 export function batch(bearer: string, make: OrderMaker): Shot {
   const items = Array.from({ length: 100 }, () => randomUUID()).map(
     (key) => `{"idempotencyKey":"${key}","order":${make(key)}}`,

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { Rig } from '../test/support/rig.js';
 import type { Contender, Name } from './contenders.js';
 import { load, type Shot } from './load.js';
-import { batch, cycle, headersOf, sampleOrders, single } from './orders.js';
+import { batch, cycle, headersOf, sampleOrders, single, update } from './orders.js';
 
 export type Next = (connection: number) => Shot | undefined;
 
@@ -59,6 +59,7 @@ export function makeWorkloads({ tenants }: Rig, file?: string): Record<string, W
       writes: false,
     },
     batch: { ...sends(4, () => batch(apiKey, small)), goal: 9, peers: create },
+    sync: { ...sends(64, () => update(apiKey, small)), goal: 2, peers: create },
     lone: { ...create, connections: 1, goal: 1.8, forScale: ['unprotected'] },
     tenants: { ...manyTenants, goal: 1.4, forScale: ['key-cache', 'unprotected'] },
     distant: { ...manyTenants, goal: 1.7, delayMs: 2 },

@@ -18,6 +18,15 @@ const operations = [
     intent: async () => ({ path: '/orders', body: ORDER, other: order({ note: 'other' }) }),
   },
   {
+    name: 'sync_order',
+    status: 201,
+    event: 'order.created',
+    intent: async () => {
+      const update = (revision: number) => ({ revision, order: order({ externalId: 'e' }) });
+      return { path: '/orders/sync', body: update(1), other: update(2) };
+    },
+  },
+  {
     name: 'amend_order',
     status: 200,
     event: 'order.amended',

@@ -93,6 +93,16 @@ export interface NewAmendment {
   order: NewOrder;
 }
 
+/** A channel's counter for an order, or its time of change. */
+export type Revision = number | string;
+
+export interface NewSync {
+  revision: Revision;
+  /** The whole order at that revision. */
+  order: NewOrder & { externalId: string | number };
+  cancelled?: boolean;
+}
+
 export type Outcome = 'accepted' | 'rejected';
 
 /** Whether the ERP accepted one version of an order. */
@@ -119,6 +129,8 @@ export interface Order extends PricedOrder {
   id: string;
   /** 1 at first, and one more with each amendment. */
   version: number;
+  /** The last that was synced. */
+  revision?: Revision;
   /** The last one, which may be of an earlier version. */
   acknowledgement?: Acknowledgement;
   cancelAcknowledgement?: CancelAcknowledgement;
@@ -139,6 +151,10 @@ export interface Receipt {
   createdAt: string;
   /** An answer that release 0.1.0 saved is replayed without it, and is of version 1. */
   version: number;
+}
+
+export interface SyncReceipt extends Receipt {
+  change: 'created' | 'amended' | 'cancelled' | 'none' | 'stale';
 }
 
 export interface OrderFilter {
@@ -203,6 +219,7 @@ export type ProblemCode =
   | 'ORDER_CANCELLED'
   | 'ORDER_REDACTED'
   | 'VERSION_CONFLICT'
+  | 'REVISION_CONFLICT'
   | 'ACKNOWLEDGEMENT_CONFLICT'
   | 'CURSOR_INVALID'
   | 'PAYLOAD_TOO_LARGE'
@@ -234,7 +251,8 @@ export interface BatchResult {
   expiresAt: string | null;
 }
 
-export type OperationName = 'create_order' | 'amend_order' | 'acknowledge_order' | 'cancel_order';
+export type OperationName =
+  'create_order' | 'amend_order' | 'acknowledge_order' | 'cancel_order' | 'sync_order';
 
 /** Without the permission `orders:read`, a caller gets `state` alone. */
 export interface OperationState {

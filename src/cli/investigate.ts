@@ -14,6 +14,7 @@ import { CREATE_ORDER } from '../orders/create-order.js';
 import { listOrders } from '../orders/list-orders.js';
 import { OrderQuery } from '../orders/order-query.js';
 import { findOrdersByKey, loadOrders, orderIdOf } from '../orders/read-orders.js';
+import { SYNC_ORDER } from '../orders/sync-order.js';
 
 /** One of the five. */
 export interface Question {
@@ -50,7 +51,13 @@ export async function investigate(
   let more: true | undefined;
   if (key) {
     // A key leads to the orders that it made, and to one that it found or changed.
-    for (const operation of [CREATE_ORDER, AMEND_ORDER, ACKNOWLEDGE_ORDER, CANCEL_ORDER])
+    for (const operation of [
+      CREATE_ORDER,
+      AMEND_ORDER,
+      ACKNOWLEDGE_ORDER,
+      CANCEL_ORDER,
+      SYNC_ORDER,
+    ])
       await addKey(operation, key);
     leads.push(
       ...(await findOrdersByKey(transaction, tenantId, key)),
@@ -76,7 +83,8 @@ export async function investigate(
   const ids = new Set(leads.flatMap((lead) => lead?.id ?? []));
   const orders: Findings['orders'] = [];
   for (const order of await loadOrders(transaction, tenantId, [...ids])) {
-    if (!key) await addKey(CREATE_ORDER, order.idempotencyKey);
+    for (const operation of key ? [] : [CREATE_ORDER, SYNC_ORDER])
+      await addKey(operation, order.idempotencyKey);
     orders.push(await historyOf(transaction, tenantId, order));
   }
   return { found: orders.length > 0, more, orders, keys };
@@ -87,7 +95,8 @@ async function historyOf(
   tenantId: string,
   order: Order,
 ): Promise<Findings['orders'][number]> {
-  const { id, externalId, status, version, currency, total, idempotencyKey, redactedAt } = order;
+  const { id, externalId, status, version, revision, currency, total, idempotencyKey, redactedAt } =
+    order;
   const { deliveries } = await deliveriesOf(transaction, tenantId, id);
   const heads = await readHistory(transaction, tenantId, id);
   const loaded = await loadEvents(transaction, tenantId, heads);
@@ -108,6 +117,7 @@ async function historyOf(
     externalId,
     status,
     version,
+    revision,
     currency,
     total,
     idempotencyKey,

@@ -84,6 +84,15 @@ export class OrderOnceClient {
     return this.change(id, 'acknowledge', acknowledgement, options.key);
   }
 
+  /** For a channel's updates, which may come twice and out of order. */
+  async syncOrder(
+    update: api.NewSync,
+    options: { key?: string } = {},
+  ): Promise<Intent<api.SyncReceipt>> {
+    const intent = await this.run(await this.begin('/orders/sync', toJson(update), options.key));
+    return intent as Intent<api.SyncReceipt>;
+  }
+
   /** Sends orders, or their JSON, in batches. Each is an intent of its own. */
   async createOrders(items: { order: api.NewOrder | string; key?: string }[]): Promise<Intent[]> {
     const intents: Intent[] = [];
@@ -123,7 +132,7 @@ export class OrderOnceClient {
 
   /** Asks what became of an intent, without sending it. */
   check({ path, key }: Intent): Promise<api.OperationState> {
-    const verb = path.split('/')[3] ?? 'create';
+    const verb = path === '/orders' ? 'create' : path.split('/').at(-1);
     return this.getOperation(`${verb}_order` as api.OperationName, key);
   }
 

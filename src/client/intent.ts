@@ -17,9 +17,9 @@ interface Sending {
 }
 
 /** One wish to create or change an order, from before its first attempt until it is settled. */
-export type Intent = Sending &
+export type Intent<Answer = Receipt> = Sending &
   (
-    | { state: 'completed'; receipt: Receipt; problem?: undefined }
+    | { state: 'completed'; receipt: Answer; problem?: undefined }
     | { state: 'rejected'; receipt?: undefined; problem: Refusal }
     | { state: 'pending'; receipt?: undefined; problem?: ProblemDetails }
     /** Not a failure: the order may exist. Resume the intent; never make a new one. */

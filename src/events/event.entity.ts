@@ -1,5 +1,5 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import type { OrderEvent, Outcome } from '../api/types.js';
+import type { OrderEvent, Outcome, Revision } from '../api/types.js';
 
 @Entity('events')
 export class EventRow {
@@ -13,6 +13,7 @@ export class EventRow {
   @Column('integer', { name: 'ack_version', nullable: true }) ackVersion!: number | null;
   @Column('text', { name: 'ack_outcome', nullable: true }) ackOutcome!: Outcome | null;
   @Column('text', { name: 'cancel_ack_outcome', nullable: true }) cancelAckOutcome!: Outcome | null;
+  @Column('jsonb', { nullable: true }) revision!: Revision | null;
   @Column('boolean') cancelled!: boolean;
   @Column('timestamptz', { name: 'occurred_at', nullable: true }) occurredAt!: Date | null;
   @Column('text', { name: 'idempotency_key', nullable: true }) idempotencyKey!: string | null;

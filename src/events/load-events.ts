@@ -30,7 +30,7 @@ const LOAD_EVENTS = `
   ) events,
   LATERAL (
     SELECT orders.id, external_id AS "externalId", idempotency_key AS "idempotencyKey", currency,
-      created_at AS "createdAt", redacted_at AS "redactedAt",
+      created_at AS "createdAt", redacted_at AS "redactedAt", events.revision,
       coalesce(earlier.version, orders.version) AS version,
       coalesce(earlier.total, orders.total) AS total,
       coalesce(earlier.lines, orders.lines) AS lines,

@@ -48,7 +48,7 @@ export const bodyOf = ({ json }: Answer): unknown => (json ? JSON.parse(json) : 
 
 // Instances of different releases lock the same names, so these never change.
 
-export const scopeName = ({ tenantId, operation }: ScopedKey): string =>
+export const scopeName = ({ tenantId, operation }: Omit<ScopedKey, 'key'>): string =>
   // A path's slashes would let a name mean two things.
   `${tenantId}/${operation.replaceAll('/', '\n')}`;
 

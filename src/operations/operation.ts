@@ -13,7 +13,8 @@ import { attemptFilter } from './attempt.filter.js';
 /** An operation of this service. With `handle` it runs in sets; without, its route is the handler. */
 export interface ServiceOperation extends Partial<Operation>, RouteOptions {
   name: string;
-  permission: Permission;
+  /** One, or several that are all needed. */
+  permission: Permission | Permission[];
   /** The refusals of its own, for OpenAPI. */
   problems: ProblemCode[];
   /** What a key did, from the operation's own tables, once its saved answer has expired. */

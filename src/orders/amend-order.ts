@@ -1,26 +1,21 @@
-import type { PricedOrder } from '../api/types.js';
 import { fingerprintOf } from '../nest/extension.js';
 import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
 import type { Intent } from '../sets/operation.js';
 import { changeStatement, changing, isRetryOf } from './change-orders.js';
-import { versionConflict, type Change } from './change-orders.js';
-import { CURRENT_FINGERPRINT } from './lock-orders.js';
-import { contentOf, toColumns } from './order-content.js';
-import type { AmendInput } from './order.input.js';
+import { versionConflict, type Change, type Judgement } from './change-orders.js';
+import { CURRENT_FINGERPRINT, type LockedOrder } from './lock-orders.js';
+import { contentOf, toColumns, type NewContent } from './order-content.js';
+import type { AmendInput, OrderInput } from './order.input.js';
 import { priceOrder } from './pricing.js';
 import { orderIdOf } from './read-orders.js';
 
-export interface Amendment {
+export interface Amendment extends NewContent {
   id: string;
   expectedVersion: number;
-  order: PricedOrder;
-  /** Of the order's content alone, as a POST /orders with it would have. */
-  fingerprint: string;
-  bytes: number;
 }
 
-const AMEND: Change<Amendment> = {
+export const AMEND: Change<Amendment> = {
   statement: changeStatement('order.amended', {
     columns: 'fingerprint text, total numeric, lines jsonb, details jsonb, bytes integer',
     // Every part of a statement sees the rows as they were before it.
@@ -49,32 +44,42 @@ const AMEND: Change<Amendment> = {
         SELECT fingerprint FROM order_versions WHERE tenant_id = $1 AND order_id = sent.id AND version = sent.version)`,
   },
 
-  judge(current, { command: { expectedVersion, order, fingerprint, bytes }, key }, doneBefore) {
-    const { externalId, currency, ...columns } = toColumns(order, bytes);
-    const changed = Object.entries({ externalId, currency }).filter(
-      ([name, value]) => value !== current[name as 'externalId' | 'currency'],
-    );
-    if (changed.length > 0) {
-      const message = "must be the same as the order's; it cannot be amended";
-      return Problem.invalid(changed.map(([name]) => ({ pointer: `/order/${name}`, message })));
-    }
-
-    if (fingerprint === current.fingerprint) return {};
-    if (doneBefore) return isRetryOf(doneBefore, key) ? {} : versionConflict(current);
-    const members = { orderId: current.id };
-    if (current.status === 'cancelled') {
-      return new Problem('ORDER_CANCELLED', 'A cancelled order cannot be amended.', members);
-    }
-    if (current.redacted) {
-      return new Problem('ORDER_REDACTED', 'A redacted order cannot be amended.', members);
-    }
-    if (expectedVersion !== current.version) return versionConflict(current);
-    return {
-      write: { fingerprint, ...columns },
-      receipt: { version: expectedVersion + 1, total: order.total },
-    };
+  judge(current, { command, key }, doneBefore) {
+    if (doneBefore && isRetryOf(doneBefore, key)) return {};
+    const judgement = judgeAmendment(current, command);
+    const wouldChange = !(judgement instanceof Problem) && judgement.write;
+    return wouldChange && command.expectedVersion !== current.version
+      ? versionConflict(current)
+      : judgement;
   },
 };
+
+export function judgeAmendment(
+  current: LockedOrder,
+  { order, fingerprint, bytes }: NewContent,
+): Judgement {
+  const { externalId, currency, ...columns } = toColumns(order, bytes);
+  const changed = Object.entries({ externalId, currency }).filter(
+    ([name, value]) => value !== current[name as 'externalId' | 'currency'],
+  );
+  if (changed.length > 0) {
+    const message = "must be the same as the order's; it cannot be amended";
+    return Problem.invalid(changed.map(([name]) => ({ pointer: `/order/${name}`, message })));
+  }
+
+  if (fingerprint === current.fingerprint) return {};
+  const members = { orderId: current.id };
+  if (current.status === 'cancelled') {
+    return new Problem('ORDER_CANCELLED', 'A cancelled order cannot be amended.', members);
+  }
+  if (current.redacted) {
+    return new Problem('ORDER_REDACTED', 'A redacted order cannot be amended.', members);
+  }
+  return {
+    write: { fingerprint, ...columns },
+    receipt: { version: current.version + 1, total: order.total },
+  };
+}
 
 export const AMEND_ORDER: SetOperation<Amendment> = {
   name: 'amend_order',
@@ -93,12 +98,12 @@ export function intentToAmend(
   typed: string,
   { expectedVersion, order }: AmendInput,
 ): Intent<Amendment> {
-  const [id, content] = [orderIdOf(typed), contentOf(order)];
-  const command = {
-    id,
-    expectedVersion,
-    order: priceOrder(order, '/order'),
-    ...fingerprintOf(content),
-  };
-  return { content: { id, expectedVersion, order: content }, command, subject: id };
+  const id = orderIdOf(typed);
+  const command = { id, expectedVersion, ...priceContent(order) };
+  return { content: { id, expectedVersion, order: contentOf(order) }, command, subject: id };
+}
+
+/** For the member `order` of a body. */
+export function priceContent(order: OrderInput): NewContent {
+  return { order: priceOrder(order, '/order'), ...fingerprintOf(contentOf(order)) };
 }

@@ -17,7 +17,7 @@ import {
 } from '../nest/extension.js';
 import type { AttemptLog } from '../operations/attempt-log.js';
 import { Problem } from '../problems/problem.js';
-import { subjectName, type Attempt } from '../sets/operation.js';
+import type { Attempt } from '../sets/operation.js';
 import type { Sets } from '../sets/sets.js';
 import type { CallerRequest } from '../tenants/access.js';
 import { ItemInput } from './batch.input.js';
@@ -72,9 +72,7 @@ export class Batch {
     const intent = intentToCreate(parseInput(OrderInput, order));
     const attempt = this.sets.attemptAt(CREATE_ORDER, intent, this.request.caller, key);
     return this.lines.join(keyName(attempt), (sameKey) =>
-      this.lines.join(subjectName(attempt), (sameOrder) =>
-        this.settle(attempt, sameKey, sameOrder),
-      ),
+      this.lines.join(attempt.subject, (sameOrder) => this.settle(attempt, sameKey, sameOrder)),
     );
   }
 

@@ -8,7 +8,7 @@ export interface Cancellation extends CancelInput {
   id: string;
 }
 
-const CANCEL: Change<Cancellation> = {
+export const CANCEL: Change<Cancellation> = {
   statement: changeStatement('order.cancelled', {
     columns: 'reason text',
     set: `status = 'cancelled', cancelled_at = now, cancel_reason = reason`,

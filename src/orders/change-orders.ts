@@ -5,6 +5,7 @@ import type { Transaction } from '../database/transaction.js';
 import type { Result } from '../nest/extension.js';
 import { Problem } from '../problems/problem.js';
 import type { Attempt, Operation, Refusal } from '../sets/operation.js';
+import { NOW } from './insert-orders.js';
 import { lockOrders, type Lock, type LockedOrder } from './lock-orders.js';
 import { orderNotFound, receiptResult, type ReceiptRow } from './receipt.js';
 
@@ -36,34 +37,48 @@ export interface Change<Command> {
 /** Where the key was not kept, this may well be its retry. */
 export const isRetryOf = (done: DoneBefore, key: string): boolean => (done.key ?? key) === key;
 
+/** SQL for a row per order, with its `id`, its `address`, the `key`, `now`, and more `columns`. */
+const sentWith = (...columns: string[]): string => `
+  WITH sent AS MATERIALIZED (
+    SELECT *, ${NOW} AS now,
+      coalesce("lockedAddress", (SELECT ctid FROM orders WHERE tenant_id = $1 AND id = sent.id)) AS address
+    FROM jsonb_to_recordset($2) AS sent (${['id uuid', ...columns].join()}, "lockedAddress" tid, "eventId" uuid,
+      key text, "apiKeyId" text, revision jsonb, "revisionFingerprint" text))`;
+
+const updateOrders = (...set: string[]): string => `
+  UPDATE orders SET ${[...set, 'revision = coalesce(sent.revision, orders.revision)'].join()},
+    revision_fingerprint = coalesce(decode("revisionFingerprint", 'hex'), revision_fingerprint)
+  FROM sent WHERE orders.ctid = sent.address`;
+
+/** For orders of which nothing else changes. */
+export const KEEP_REVISIONS: string = sentWith() + updateOrders();
+
 /**
- * SQL that changes locked orders and writes an event for each. `sent` has a row per order, with its
- * `id`, its `address`, the `key`, `now`, and the `columns` that `judge` gave. `also` are more writes.
+ * SQL that changes locked orders and writes an event for each. `columns` are what `judge` gave, and
+ * `also` are more writes.
  */
 export function changeStatement(
   type: OrderEvent['type'],
   { columns, set, also = [] }: { columns: string; set: string; also?: string[] },
 ): string {
-  const state = 'ack_version, ack_outcome, cancel_ack_outcome';
-  return `
-    WITH sent AS MATERIALIZED (
-      SELECT *, date_trunc('milliseconds', statement_timestamp()) AS now
-      FROM jsonb_to_recordset($2) AS sent (id uuid, address tid, "eventId" uuid, key text, "apiKeyId" text, ${columns})
-    ), ${also.map((each, at) => `also_${at} AS (${each}),`).join('')} changed AS (
-      UPDATE orders SET ${set} FROM sent WHERE orders.ctid = sent.address
-      RETURNING orders.id, "eventId", orders.version, ${state}, status = 'cancelled', now, nullif(key, ''), "apiKeyId"
+  const acknowledged = 'ack_version, ack_outcome, cancel_ack_outcome';
+  return `${sentWith(columns)}, ${also.map((each, at) => `also_${at} AS (${each}),`).join('')} changed AS (
+      ${updateOrders(set)}
+      RETURNING orders.id, "eventId", orders.version, orders.revision, ${acknowledged}, status = 'cancelled', now,
+        nullif(key, ''), "apiKeyId"
     )
-    INSERT INTO events (tenant_id, type, order_id, id, version, ${state}, cancelled, occurred_at, idempotency_key, api_key_id)
+    INSERT INTO events (tenant_id, type, order_id, id, version, revision, ${acknowledged}, cancelled, occurred_at,
+      idempotency_key, api_key_id)
     SELECT $1, '${type}', * FROM changed`;
 }
 
-/** A row of `sent`. */
+/** A row of `sent`. An order that this transaction has written is no longer at its `address`, and is given without. */
 export function toSent(
-  { id, address }: Pick<LockedOrder, 'id' | 'address'>,
+  { id, address }: { id: string; address?: string },
   { key, apiKeyId }: Request<unknown>,
   write: object,
 ): object {
-  return { id, address, eventId: randomUUID(), key, apiKeyId, ...write };
+  return { id, lockedAddress: address, eventId: randomUUID(), key, apiKeyId, ...write };
 }
 
 export function writeChanges(

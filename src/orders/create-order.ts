@@ -20,8 +20,16 @@ export const CREATE_ORDER: SetOperation<PricedOrder, Earlier> = {
 
   async handle(transaction, attempts, found) {
     const earlier = await loadEarlier(transaction, attempts, found);
-    const fresh = attempts.filter((attempt) => !earlier.has(attempt));
-    const created = insertOrders(transaction, fresh, found.now);
+    const fresh = attempts
+      .filter((attempt) => !earlier.has(attempt))
+      .map(({ key, apiKeyId, fingerprint, bytes, command: order }) => ({
+        key,
+        apiKeyId,
+        fingerprint,
+        bytes,
+        order,
+      }));
+    const created = insertOrders(transaction, (attempts[0] as Attempt).tenantId, fresh, found.now);
     return attempts.map((attempt) => {
       const order = earlier.get(attempt);
       return order ? judge(attempt, order) : receiptResult(201, created.shift() as ReceiptRow);
@@ -29,7 +37,9 @@ export const CREATE_ORDER: SetOperation<PricedOrder, Earlier> = {
   },
 
   async recall(transaction, { tenantId, key }) {
-    const [newest] = await findOrdersByKey(transaction, tenantId, key);
+    const newest = (await findOrdersByKey(transaction, tenantId, key)).find(
+      ({ synced }) => !synced,
+    );
     return newest && receiptResult(201, newest);
   },
 };

@@ -2,6 +2,7 @@
 import type { PricedOrder } from '../api/types.js';
 import type { Transaction } from '../database/transaction.js';
 import type { Attempt } from '../sets/operation.js';
+import { NOW } from './insert-orders.js';
 import { CURRENT_FINGERPRINT } from './lock-orders.js';
 import { byExternalId, byKey } from './lookups.js';
 import { RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
@@ -15,7 +16,6 @@ export interface EarlierOrder extends ReceiptRow {
 }
 
 export interface Earlier {
-  /** By the database's clock, which all instances share. */
   now: Date;
   /** For each attempt, the order that exists already. */
   earlierIds: (string | null)[];
@@ -29,7 +29,7 @@ const HAS_HAD_CONTENT = `(
 ) IS TRUE`;
 
 const FIND_EARLIER = `
-  SELECT date_trunc('milliseconds', statement_timestamp()) AS now, to_json(ARRAY(
+  SELECT ${NOW} AS now, to_json(ARRAY(
     SELECT CASE WHEN "externalId" IS NOT NULL THEN (SELECT id ${byExternalId('sent."externalId"')})
            ELSE (SELECT id ${byKey('sent.key', HAS_HAD_CONTENT)} LIMIT 1) END
     FROM ROWS FROM (jsonb_to_recordset($2) AS ("externalId" text, key text, fingerprint text))

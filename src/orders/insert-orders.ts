@@ -1,25 +1,35 @@
 import { randomUUID } from 'node:crypto';
 import { v7 as uuid } from 'uuid';
-import type { PricedOrder } from '../api/types.js';
+import type { Revision } from '../api/types.js';
 import type { Transaction } from '../database/transaction.js';
 import type { Attempt } from '../sets/operation.js';
-import { toColumns } from './order-content.js';
+import { toColumns, type NewContent } from './order-content.js';
 import type { ReceiptRow } from './receipt.js';
+
+type NewOrder = NewContent & Pick<Attempt, 'key' | 'apiKeyId'> & { revision?: Revision };
+
+/** SQL for the time of a change, by the database's clock, which all instances share. */
+export const NOW: string = `date_trunc('milliseconds', statement_timestamp())`;
+
+export async function readClock(transaction: Transaction): Promise<Date> {
+  const [clock] = await transaction.query<{ now: Date }>(`SELECT ${NOW} AS now`);
+  return clock?.now as Date;
+}
 
 const INSERT_ORDERS = `
   WITH sent AS MATERIALIZED (
     SELECT * FROM jsonb_to_recordset($2) AS sent (
       id uuid, "eventId" uuid, key text, "apiKeyId" text, fingerprint text, "externalId" text, currency text,
-      total numeric, lines jsonb, details jsonb, bytes integer)
+      total numeric, lines jsonb, details jsonb, bytes integer, revision jsonb)
   ), inserted AS (
     INSERT INTO orders (tenant_id, id, external_id, idempotency_key, fingerprint, status,
-                        currency, total, lines, details, bytes, created_at)
-    SELECT $1, id, "externalId", key, decode(fingerprint, 'hex'), 'received',
-           currency, total, lines, details, bytes, $3
+                        currency, total, lines, details, bytes, created_at, revision, revision_fingerprint)
+    SELECT $1, id, "externalId", key, decode(fingerprint, 'hex'), 'received', currency, total, lines, details,
+           bytes, $3, revision, CASE WHEN revision IS NOT NULL THEN decode(fingerprint, 'hex') END
     FROM sent
   )
-  INSERT INTO events (tenant_id, order_id, type, id, api_key_id)
-  SELECT $1, id, 'order.created', "eventId", "apiKeyId" FROM sent`;
+  INSERT INTO events (tenant_id, order_id, type, id, api_key_id, revision)
+  SELECT $1, id, 'order.created', "eventId", "apiKeyId", revision FROM sent`;
 
 /**
  * Inserts one tenant's orders and their events. The receipts are known beforehand, so the statement
@@ -27,21 +37,22 @@ const INSERT_ORDERS = `
  */
 export function insertOrders(
   transaction: Transaction,
-  attempts: Attempt<PricedOrder>[],
+  tenantId: string,
+  orders: NewOrder[],
   createdAt: Date,
 ): ReceiptRow[] {
-  if (!attempts[0]) return [];
-  const sent = attempts.map(({ key, apiKeyId, fingerprint, bytes, command }) => {
+  if (orders.length === 0) return [];
+  const sent = orders.map(({ key, apiKeyId, fingerprint, revision, order, bytes }) => {
     return {
       id: uuid(),
       eventId: randomUUID(),
       key,
       apiKeyId,
       fingerprint,
-      ...toColumns(command, bytes),
+      revision,
+      ...toColumns(order, bytes),
     };
   });
-  const { tenantId } = attempts[0];
   transaction.write(INSERT_ORDERS, [tenantId, JSON.stringify(sent), createdAt.toISOString()]);
   return sent.map(({ id, externalId, currency, total }) => {
     return { id, externalId, status: 'received', currency, total, createdAt, version: 1 };

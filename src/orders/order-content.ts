@@ -2,6 +2,13 @@ import type { OrderContent, PricedOrder } from '../api/types.js';
 import type { OrderRow } from './order.entity.js';
 import type { OrderInput } from './order.input.js';
 
+export interface NewContent {
+  order: PricedOrder;
+  /** Of the order's content alone, as a POST /orders with it would have. */
+  fingerprint: string;
+  bytes: number;
+}
+
 // What the totals, the ids and the times add to the input, as JSON.
 const ADDED_BYTES = { order: 400, line: 40 };
 

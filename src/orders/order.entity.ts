@@ -1,5 +1,5 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import type { OrderStatus, Outcome, PricedOrder } from '../api/types.js';
+import type { OrderStatus, Outcome, PricedOrder, Revision } from '../api/types.js';
 
 @Entity('orders')
 export class OrderRow {
@@ -24,4 +24,7 @@ export class OrderRow {
   @Column('integer', { name: 'ack_version', nullable: true }) ackVersion!: number | null;
   @Column('text', { name: 'ack_outcome', nullable: true }) ackOutcome!: Outcome | null;
   @Column('text', { name: 'cancel_ack_outcome', nullable: true }) cancelAckOutcome!: Outcome | null;
+  @Column('jsonb', { nullable: true }) revision!: Revision | null;
+  @Column('bytea', { name: 'revision_fingerprint', nullable: true })
+  revisionFingerprint!: Buffer | null;
 }

@@ -8,6 +8,7 @@ import type {
   Order,
   OrderContent,
   Outcome,
+  Revision,
 } from '../api/types.js';
 import { calendarDate } from '../input/calendar-date.js';
 import { decimal, integer, perCent } from '../input/decimal.js';
@@ -15,6 +16,7 @@ import { Field, ignored } from '../input/field.js';
 import { flag } from '../input/flag.js';
 import { instant } from '../input/instant.js';
 import { list, object } from '../input/parse-input.js';
+import { revision } from '../input/revision.js';
 import { code, identifier, metadata, oneOf, text } from '../input/text.js';
 import { MINOR_UNITS } from './currency.js';
 
@@ -133,6 +135,7 @@ const SET_BY_THE_SERVICE: Record<Exclude<keyof Order, keyof OrderContent>, true>
   id: true,
   status: true,
   version: true,
+  revision: true,
   idempotencyKey: true,
   subtotal: true,
   total: true,
@@ -162,6 +165,25 @@ export class AmendInput {
     },
   )
   order!: OrderInput;
+}
+
+export class SyncedOrderInput extends OrderInput {
+  @Field(identifier(128), { ...required, description: "The channel's id for the order." })
+  declare externalId: string;
+}
+
+export class SyncInput {
+  @Field(revision, {
+    ...required,
+    description: "The channel's counter for the order, or its time of change.",
+  })
+  revision!: Revision;
+  @Field(object(SyncedOrderInput), {
+    ...required,
+    description: 'The whole order at that revision.',
+  })
+  order!: SyncedOrderInput;
+  @Field(flag) cancelled?: true;
 }
 
 export class AcknowledgeInput {

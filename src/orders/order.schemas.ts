@@ -55,6 +55,12 @@ export const RECEIPT: Schema = named(
   ),
 );
 
+const CHANGE = { type: 'string', enum: ['created', 'amended', 'cancelled', 'none', 'stale'] };
+
+export const SYNC_RECEIPT: Schema = named('SyncReceipt', {
+  allOf: [RECEIPT, objectOf({ change: CHANGE })],
+});
+
 const PRICED_LINE = {
   allOf: [{ $ref: getSchemaPath(LineInput) }, objectOf({ discount: AMOUNT, total: AMOUNT })],
 };
@@ -79,6 +85,7 @@ export const ORDER: Schema = named('Order', {
         createdAt: TIME,
       },
       {
+        revision: { oneOf: [INTEGER, TIME] },
         cancelledAt: TIME,
         cancelReason: STRING,
         redactedAt: TIME,

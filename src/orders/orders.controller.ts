@@ -18,9 +18,17 @@ import { CREATE_ORDER, intentToCreate } from './create-order.js';
 import { listOrders } from './list-orders.js';
 import { OrderQuery } from './order-query.js';
 import { OrderReader } from './order-reader.js';
-import { AcknowledgeInput, AmendInput, CancelInput, OrderInput } from './order.input.js';
-import { EXAMPLE_ORDER, ORDER, ORDER_ID, ORDER_PAGE, RECEIPT } from './order.schemas.js';
+import { AcknowledgeInput, AmendInput, CancelInput, OrderInput, SyncInput } from './order.input.js';
+import {
+  EXAMPLE_ORDER,
+  ORDER,
+  ORDER_ID,
+  ORDER_PAGE,
+  RECEIPT,
+  SYNC_RECEIPT,
+} from './order.schemas.js';
 import { orderIdOf } from './read-orders.js';
+import { intentToSync, SYNC_ORDER, type Sync } from './sync-order.js';
 
 const EXAMPLE_AMENDMENT = { expectedVersion: 1, order: { ...EXAMPLE_ORDER, note: 'Ring twice' } };
 const EXAMPLE_ACKNOWLEDGEMENT = { version: 2, outcome: 'accepted', reference: 'SO-5001' };
@@ -46,6 +54,24 @@ export class OrdersController {
   ): Intent<PricedOrder> {
     caller.confinement?.check(key, order);
     return intentToCreate(order);
+  }
+
+  @Post('sync')
+  @Runs(SYNC_ORDER)
+  @ApiOperation({ summary: "Take a channel's update of an order, in any order" })
+  @ApiBody({
+    type: SyncInput,
+    examples: { update: { value: { revision: 1, order: EXAMPLE_ORDER } } },
+  })
+  @ApiJson(201, 'This key made the order.', SYNC_RECEIPT, SUCCESS_HEADERS)
+  @ApiJson(
+    200,
+    'The order was there. `change` says what has become of it.',
+    SYNC_RECEIPT,
+    SUCCESS_HEADERS,
+  )
+  syncOrder(@Body() input: SyncInput): Intent<Sync> {
+    return intentToSync(input);
   }
 
   @Post(':id/amend')

@@ -17,7 +17,13 @@ export function orderIdOf(text: string | undefined): string {
 export type ReadOrder = ReceiptRow &
   Pick<
     OrderRow,
-    'idempotencyKey' | 'lines' | 'details' | 'cancelledAt' | 'cancelReason' | 'redactedAt'
+    | 'idempotencyKey'
+    | 'revision'
+    | 'lines'
+    | 'details'
+    | 'cancelledAt'
+    | 'cancelReason'
+    | 'redactedAt'
   > & {
     acknowledgement: Acknowledgement | null;
     cancelAcknowledgement: CancelAcknowledgement | null;
@@ -32,7 +38,7 @@ export async function loadOrders(
 ): Promise<Order[]> {
   const rows = await transaction.query<ReadOrder>(
     `SELECT found.* FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, place), LATERAL (
-       SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey", lines, details,
+       SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey", revision, lines, details,
               cancelled_at AS "cancelledAt", cancel_reason AS "cancelReason",
               redacted_at AS "redactedAt", ${acknowledgementsOf('orders')}
        FROM orders WHERE tenant_id = $1 AND id = wanted.id AND bytes <= $3 LIMIT 1
@@ -48,6 +54,7 @@ export function toOrder(row: ReadOrder): Order {
     externalId: row.externalId ?? undefined,
     status: row.status,
     version: row.version,
+    revision: row.revision ?? undefined,
     idempotencyKey: row.idempotencyKey,
     currency: row.currency,
     lines: row.lines,
@@ -82,9 +89,11 @@ export async function findOrdersByKey(
   transaction: Transaction,
   tenantId: string,
   key: string,
-): Promise<ReceiptRow[]> {
+): Promise<(ReceiptRow & { synced: boolean })[]> {
   return transaction.query(
-    `SELECT * FROM (SELECT ${RECEIPT_COLUMNS} ${byKey('$2')}) made ORDER BY "createdAt" DESC`,
+    `SELECT *, (SELECT revision IS NOT NULL FROM events
+                WHERE tenant_id = $1 AND order_id = made.id AND type = 'order.created' LIMIT 1) AS synced
+     FROM (SELECT ${RECEIPT_COLUMNS} ${byKey('$2')}) made ORDER BY "createdAt" DESC`,
     [tenantId, key],
   );
 }

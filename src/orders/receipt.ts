@@ -9,10 +9,10 @@ export const RECEIPT_COLUMNS: string =
   'id, external_id AS "externalId", status, currency, total, created_at AS "createdAt", version';
 
 /** The answer that is saved under a key. It holds no personal data. */
-export function receiptResult(httpStatus: number, order: ReceiptRow): Result {
+export function receiptResult(httpStatus: number, order: ReceiptRow, more?: object): Result {
   const { id, externalId, status, currency, total, version } = order;
   const createdAt = order.createdAt.toISOString();
-  const body: Receipt = { id, externalId, status, currency, total, createdAt, version };
+  const body: Receipt = { id, externalId, status, currency, total, createdAt, version, ...more };
   return { status: httpStatus, location: `/orders/${id}`, body };
 }
 

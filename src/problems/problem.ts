@@ -18,6 +18,7 @@ export const PROBLEMS = {
   ORDER_CANCELLED: { status: 409, advice: 'Ask a person. Never make a new key.' },
   ORDER_REDACTED: { status: 409, advice: 'Ask a person. Never make a new key.' },
   VERSION_CONFLICT: { status: 409, advice: 'Read the order at its `version`, and decide anew.' },
+  REVISION_CONFLICT: { status: 409, advice: "Fetch the channel's newest revision, and sync that." },
   ACKNOWLEDGEMENT_CONFLICT: { status: 409, advice: "Read the order's last acknowledgement." },
   CURSOR_INVALID: { status: 410, advice: 'Start again without a cursor, and skip known ids.' },
   PAYLOAD_TOO_LARGE: { status: 413, advice: 'Send up to 2 MiB, or 8 MiB for a batch.' },

@@ -1,10 +1,12 @@
 import type { Transaction } from '../database/transaction.js';
-import { scopeName, type Attempt as AnyAttempt, type Result } from '../nest/extension.js';
+import type { Attempt as AnyAttempt, Result } from '../nest/extension.js';
 
 /** An operation whose attempts share transactions. Those of one transaction are a set. */
 export interface Operation<Command = unknown, Found = unknown> {
   /** Stored with every key, so it never changes. */
   name: string;
+  /** Another operation whose subjects are this one's too. */
+  subjectsOf?: string;
   /**
    * Finds what `handle` must know, and changes nothing. What it sends at once shares the claim's
    * round trip, and runs behind its locks. If the claim fails, what it finds is dropped.
@@ -29,19 +31,18 @@ export type Refusal = Error | 'subject in use';
 export interface Intent<Command = unknown> {
   /** What the fingerprint covers. */
   content: unknown;
+  /** The size of the input, if that is not the size of `content`. */
+  bytes?: number;
   /** What `handle` gets. */
   command: Command;
   /** What it acts on, if other keys could act on the same. Those run one after another. */
   subject?: string | undefined;
 }
 
-export interface Attempt<Command = unknown> extends AnyAttempt, Omit<Intent<Command>, 'content'> {
-  /** The size of the content. */
+export interface Attempt<Command = unknown> extends AnyAttempt, Pick<Intent<Command>, 'command'> {
+  /** The name of its subject's lock. */
+  subject: string | undefined;
   bytes: number;
   /** Who sent it. */
   apiKeyId: string | null;
 }
-
-/** Instances of different releases lock the same names, so this never changes. */
-export const subjectName = (attempt: Attempt): string | undefined =>
-  attempt.subject && `${scopeName(attempt)}/subject/${attempt.subject}`;

@@ -2,7 +2,7 @@
 import type { Transaction } from '../database/transaction.js';
 import { expiryAfter, IN_DOUBT, insertAnswers, keyName } from '../nest/extension.js';
 import { readAnswers, tryLock, type Answer } from '../nest/extension.js';
-import { subjectName, type Attempt } from './operation.js';
+import type { Attempt } from './operation.js';
 
 export type InUse = 'key in use' | 'subject in use';
 
@@ -24,7 +24,7 @@ export async function claimKeys(
   const [locks, saved] = await Promise.all([
     transaction.query<{ claim: InUse | 'claimed'; inDoubt: boolean }>(LOCK, [
       attempts.map(keyName),
-      attempts.map((attempt) => subjectName(attempt) ?? ''),
+      attempts.map((attempt) => attempt.subject ?? ''),
     ]),
     readAnswers(transaction, attempts),
   ]);

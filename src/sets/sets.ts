@@ -1,9 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import { Settings } from '../config/settings.js';
 import { Database } from '../database/database.js';
-import { fingerprintOf, keepTrying, Lines, type Answer, type Deadline } from '../nest/extension.js';
+import {
+  fingerprintOf,
+  keepTrying,
+  Lines,
+  scopeName,
+  type Answer,
+  type Deadline,
+} from '../nest/extension.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { subjectName, type Attempt, type Intent, type Operation } from './operation.js';
+import type { Attempt, Intent, Operation } from './operation.js';
 import { Queue } from './queue.js';
 import { runSet } from './run-set.js';
 
@@ -27,19 +34,21 @@ export class Sets {
   /** An attempt for the module's `Attempts` to settle. */
   attemptAt(
     operation: Operation,
-    { content, command, subject }: Intent,
+    intent: Intent,
     { id: apiKeyId, tenantId, deadline }: { id: string; tenantId: string; deadline: Deadline },
     key: string,
   ): Attempt {
-    const { fingerprint, bytes } = fingerprintOf(content);
+    const { fingerprint, bytes } = fingerprintOf(intent.content);
+    const scope = { tenantId, operation: operation.subjectsOf ?? operation.name };
     const attempt: Attempt = {
       tenantId,
       operation: operation.name,
       key,
-      command,
-      subject,
+      command: intent.command,
+      // Instances of different releases lock the same names, so this never changes.
+      subject: intent.subject && `${scopeName(scope)}/subject/${intent.subject}`,
       fingerprint,
-      bytes,
+      bytes: intent.bytes ?? bytes,
       apiKeyId,
       deadline,
       transact: () => this.transact(operation, attempt),
@@ -49,7 +58,7 @@ export class Sets {
 
   /** Advisory locks do not keep the attempts of one transaction apart, so a subject's line up here. */
   private transact(operation: Operation, attempt: Attempt): Promise<Answer | 'key in use'> {
-    return this.subjects.join(subjectName(attempt), async (sameSubject) => {
+    return this.subjects.join(attempt.subject, async (sameSubject) => {
       if (sameSubject) await sameSubject;
       // A subject that is in use is no fault of this key, so that wait lasts until the deadline.
       return keepTrying(attempt, async () => {

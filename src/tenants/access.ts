@@ -21,7 +21,7 @@ export interface CallerRequest extends Request {
 
 interface AccessRule {
   /** `any` admits every API key, and leaves the check to the handler. */
-  needs: Permission | 'any' | 'public';
+  needs: Permission | Permission[] | 'any' | 'public';
   /** The idempotent operation that the route runs. */
   operation?: string;
 }
@@ -33,7 +33,7 @@ export const Public = (): MethodDecorator => Access({ needs: 'public' });
 
 /** Opens a route to API keys, and documents its `problems` with those of authentication. */
 export function Requires(
-  needs: Permission | 'any',
+  needs: Permission | Permission[] | 'any',
   problems: ProblemCode[],
   operation?: string,
 ): MethodDecorator {
@@ -56,9 +56,9 @@ export const CurrentCaller: () => ParameterDecorator = createParamDecorator(
     context.switchToHttp().getRequest<CallerRequest>().caller,
 );
 
-export function authorise(caller: Caller, permission: Permission): void {
-  if (caller.permissions.includes(permission)) return;
-  throw new Problem('FORBIDDEN', `This API key lacks the permission ${permission}.`);
+export function authorise(caller: Caller, needs: Permission | Permission[]): void {
+  const lacking = [needs].flat().find((permission) => !caller.permissions.includes(permission));
+  if (lacking) throw new Problem('FORBIDDEN', `This API key lacks the permission ${lacking}.`);
 }
 
 /** One answer for every kind of bad credential, so that none can be told from another. */

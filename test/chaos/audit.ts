@@ -13,13 +13,17 @@ const lasting = (receipt: string) =>
 
 /** Holds what the callers were told against what the database has. Every count must be zero. */
 export async function audit(
-  { intents, outcomes, readers }: History,
+  { intents, synced, outcomes, readers }: History,
   tenantIds: string[],
   sql: (text: string) => Promise<any[]>,
 ) {
   const orders = await sql(
     `SELECT id, tenant_id, status, version, ack_version, total, details #>> '{metadata,intent}' AS intent FROM orders`,
   );
+  const states = await sql(
+    `SELECT external_id, concat_ws(' ', revision, details ->> 'note', status) AS state FROM orders WHERE revision IS NOT NULL`,
+  );
+  const stateOf = new Map(states.map(({ external_id, state }) => [external_id, state]));
   const events = await sql('SELECT id, tenant_id, order_id, type FROM events ORDER BY position');
   const locks = await sql(`SELECT FROM pg_locks WHERE locktype = 'advisory'`);
   const ordersOf = new Map<string, any[]>();
@@ -82,6 +86,9 @@ export async function audit(
       (sum, [name, n]) => sum + (name === 'success' || RETRYABLE.includes(name) ? 0 : n),
       0,
     ),
+    'synced, and not as the newest':
+      synced.filter(({ externalId, state }) => stateOf.get(externalId) !== state).length +
+      Math.abs(states.length - synced.length),
     'feed faults': badEvents + misled.length,
   };
 }

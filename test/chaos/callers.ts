@@ -14,6 +14,8 @@ export interface Intent {
 
 export interface History {
   intents: Intent[];
+  /** Orders that a channel has synced, each as its newest revision has it. */
+  synced: { externalId: string; state: string }[];
   /** The number of attempts with each outcome. */
   outcomes: Map<string, number>;
   /** The event ids that each reader saw. */
@@ -31,7 +33,7 @@ export function startCallers(
   lateMs: number,
   batchSize: number,
 ) {
-  const history: History = { intents: [], outcomes: new Map(), readers: [] };
+  const history: History = { intents: [], synced: [], outcomes: new Map(), readers: [] };
   const followUps = new Set<Promise<unknown>>();
   const anyOf = <T>(items: T[]) => items[Math.floor(random() * items.length)];
   const note = (outcome: string) =>
@@ -126,6 +128,21 @@ export function startCallers(
     }
   }
 
+  /** A channel's revisions of one order come in any order, and some again after their keys expire. */
+  function sync(tenant: number) {
+    const [externalId, endsCancelled] = [`synced-${history.synced.length}`, random() < 0.3];
+    history.synced.push({ externalId, state: `3 3 ${endsCancelled ? 'cancelled' : 'received'}` });
+    const lines = [{ sku: 'A', quantity: 1, unitPrice: '1.25' }];
+    for (const revision of [1, 2, 3]) {
+      const order = { externalId, currency: 'GBP', lines, note: `${revision}` };
+      const body = { revision, order, cancelled: endsCancelled && revision === 3 };
+      const deliver = () =>
+        persist(() => attempt(tenant, '/orders/sync', body, `${externalId}-${revision}`));
+      later(random() * 100, deliver);
+      if (random() < 0.3) later(random() * lateMs, deliver);
+    }
+  }
+
   /** Half have no externalId, and rely on the key alone. The metadata lets the audit find them. */
   function newIntent(tenant: number): Intent {
     const key = `intent-${history.intents.length}`;
@@ -158,6 +175,7 @@ export function startCallers(
         if (random() < 0.1) later(random() * lateMs, () => send(intent));
         if (random() < 0.1) later(0, () => change(intent));
       }
+      if (random() < 0.2) sync(tenant);
       await sleep(random() * 200);
     }
   }

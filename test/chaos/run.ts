@@ -140,6 +140,7 @@ try {
     faults: memory.length,
     failovers: failedOver,
     intents: history.intents.length,
+    'synced orders': history.synced.length,
     'app: intents': app.answers.size,
     'late retries': history.intents.filter(({ successes }) =>
       successes.some(({ status }) => status === 200),
