@@ -6,7 +6,6 @@ const HOME = `concat_ws('/', (pg_control_system()).system_identifier, current_da
 const INDEXES = {
   events_changes: `events (tenant_id, order_id, serial) WHERE type IN ('order.amended', 'order.cancelled')`,
   events_acknowledged: `events (tenant_id, order_id, serial) WHERE type = 'order.acknowledged'`,
-  orders_cancel_acknowledged: `orders (tenant_id, cancel_ack_outcome, created_at, id) WHERE cancel_ack_outcome IS NOT NULL`,
 };
 
 const ofOrder = (alias: string): string => `

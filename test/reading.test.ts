@@ -81,7 +81,7 @@ test('any filters together give what a plain search of the current versions give
       if (n % 2)
         await shop.post(
           `/orders/${id}/acknowledge`,
-          { version: 1, outcome: n % 3 ? 'accepted' : 'rejected' },
+          { version: 1, outcome: n % 3 ? 'accepted' : 'rejected', reference: `SO-${n % 11}` },
           id,
         );
       if (n % 5 === 0)
@@ -90,13 +90,16 @@ test('any filters together give what a plain search of the current versions give
           { expectedVersion: 1, order: body(n, n * 1 + 1) },
           id,
         );
-      if (n % 7 === 0) await shop.cancel(id, id);
+      if (n % 7 < 2) await shop.cancel(id, id);
+      const answer = { cancellation: true, outcome: n % 3 ? 'accepted' : 'rejected' };
+      if (n % 7 === 0) await shop.post(`/orders/${id}/acknowledge`, answer, `${id} again`);
     }),
   );
   const all = await read();
 
   const placed = (each) => each.placedAt ?? each.createdAt;
   const days = fc.integer({ min: -1, max: 51 }).map(day);
+  const outcomes = fc.subarray(['accepted', 'rejected', 'none'], { minLength: 1 }).map(String);
   const filters = {
     externalId: [fc.constantFrom('150', '7', 'none'), (each, v) => each.externalId === v],
     customerEmail: [
@@ -107,9 +110,18 @@ test('any filters together give what a plain search of the current versions give
     poNumber: [fc.constantFrom('po-1', 'PO-1'), (each, v) => each.poNumber === v],
     status: [fc.constantFrom('received', 'cancelled'), (each, v) => each.status === v],
     acknowledgement: [
-      fc.constantFrom('accepted', 'rejected', 'none'),
-      ({ version, acknowledgement: word }, v) =>
-        (word?.version === version ? word.outcome : 'none') === v,
+      outcomes,
+      ({ version, acknowledgement: last }, v) =>
+        v.includes(last?.version === version ? last.outcome : 'none'),
+    ],
+    cancelAcknowledgement: [
+      outcomes,
+      (each, v) =>
+        each.status === 'cancelled' && v.includes(each.cancelAcknowledgement?.outcome ?? 'none'),
+    ],
+    reference: [
+      fc.constantFrom('SO-1', 'SO-3', 'so-1'),
+      (each, v) => each.acknowledgement?.reference === v,
     ],
     placedFrom: [days, (each, v) => placed(each) >= v],
     placedTo: [days, (each, v) => placed(each) < v],
@@ -129,8 +141,48 @@ test('any filters together give what a plain search of the current versions give
         expected.map(({ id }) => id),
       );
     }),
-    { seed: 1, numRuns: 150 },
+    { seed: 1, numRuns: 200 },
   );
+});
+
+test('a reference that thousands of orders share is found too', async () => {
+  const shop = stack.shop();
+  const ids = await shop.fill(2100);
+  await stack.sql(
+    `WITH acknowledged AS (UPDATE orders SET ack_version = 1, ack_outcome = 'accepted' WHERE id = ANY ($1) RETURNING *)
+     INSERT INTO acknowledgements SELECT tenant_id, id, 1, 'accepted', 'OK', NULL, '', now() FROM acknowledged`,
+    [ids.slice(0, 2050)],
+  );
+  const { orders } = (await shop.get('/orders', { reference: 'OK', limit: 2 })).body;
+  expect(orders.map(({ id }) => id)).toEqual([ids[2049], ids[2048]]);
+});
+
+test('an e-mail address is found in every spelling, and no other address is', async () => {
+  const shop = stack.shop();
+  const spellings = [
+    'ann+shop@bücher.example',
+    'Ann+Shop@XN--BCHER-KVA.example',
+    '\u200eann+sh\u00adop@bü\u200bcher.example \ufeff\u2060',
+    'ann+shop\u{e0020}@xn--bcher-kva.example',
+  ];
+  for (const email of [...spellings, 'annshop@bücher.example', 'ann+shop@bucher.example'])
+    await shop.fill(1, order({ customer: { email } }));
+  const queries = spellings.map((each) => `customerEmail=${encodeURIComponent(each)}`);
+  for (const query of [...queries, 'customerEmail=ann+shop@xn--bcher-kva.example']) {
+    const { orders } = (await shop.get(`/orders?${query}`)).body;
+    expect([query, orders.map(({ customer }) => customer.email).toReversed()]).toEqual([
+      query,
+      spellings,
+    ]);
+  }
+});
+
+test("a tenant's stalled readers leave room for its orders", async () => {
+  const shop = stack.shop();
+  await stack.hold('LOCK TABLE acknowledgements');
+  const reads = times(40, () => shop.get('/orders', { reference: 'SO-1' }).catch(() => undefined));
+  await stack.blocked(3);
+  expect(await Promise.race([shop.create('k').then(outcome), ...reads])).toBe('201');
 });
 
 test('a range of placing with many orders is found, whatever months and days it cuts', async () => {
@@ -215,6 +267,9 @@ test.each([
   'placedTo=',
   'acknowledgement=',
   'acknowledgement=booked',
+  'acknowledgement=none,',
+  'cancelAcknowledgement=',
+  'reference=',
 ])('the query %s is refused by name', async (query) => {
   const { body } = await stack.shop().get(`/orders?${query}`);
   expect(body.errors).toEqual([

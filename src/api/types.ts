@@ -157,13 +157,22 @@ export interface SyncReceipt extends Receipt {
   change: 'created' | 'amended' | 'cancelled' | 'none' | 'stale';
 }
 
+export type Acknowledged = Outcome | 'none';
+
+/** One, or several as an array or with commas. */
+type Several<T extends string> = T | T[] | `${T},${string}`;
+
 export interface OrderFilter {
   externalId?: string;
   customerEmail?: string;
   customerExternalId?: string;
   poNumber?: string;
   status?: OrderStatus;
-  acknowledgement?: Outcome | 'none';
+  /** The ERP's number. */
+  reference?: string;
+  acknowledgement?: Several<Acknowledged>;
+  /** Only cancelled orders match. */
+  cancelAcknowledgement?: Several<Acknowledged>;
   placedFrom?: string;
   placedTo?: string;
   createdFrom?: string;

@@ -26,7 +26,13 @@ export interface FeedOptions {
   signal?: AbortSignal;
 }
 
-const NAMING_FILTERS = ['externalId', 'customerEmail', 'customerExternalId', 'poNumber'] as const;
+const NAMING_FILTERS = [
+  'externalId',
+  'customerEmail',
+  'customerExternalId',
+  'poNumber',
+  'reference',
+] as const;
 
 /** A read, or a request for a token, that failed. Intents never throw this; they have a state. */
 export class OrderOnceError extends Error {

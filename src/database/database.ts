@@ -1,5 +1,13 @@
 import type { DataSource } from 'typeorm';
-import { after, confirmed, outage, Pool, within, type Deadline } from '../nest/extension.js';
+import {
+  after,
+  confirmed,
+  outage,
+  Pool,
+  Shares,
+  within,
+  type Deadline,
+} from '../nest/extension.js';
 import { setUp, USUAL_PLANS } from './session.js';
 import { Transaction } from './transaction.js';
 
@@ -19,9 +27,12 @@ interface Options {
 /** The service's way to PostgreSQL: pipelined and prepared statements, on the module's `Pool`. */
 export class Database {
   readonly dataSource: DataSource;
+  /** A tenant's reads line up here first, so that however many there are, its writes wait behind few. */
+  private readonly readers: Shares;
 
   private constructor(readonly pool: Pool) {
     this.dataSource = pool.dataSource;
+    this.readers = new Shares(Math.ceil(pool.pg.options.max * 0.7));
   }
 
   static async of(
@@ -61,7 +72,10 @@ export class Database {
   /** A request's reads, within its tenant's share. It gives nothing that a failover could take back. */
   readFor<T>({ tenantId, deadline }: Caller, read: Work<T>): Promise<T> {
     const run = (): Promise<T> => this.autocommit((t) => confirmed(t, read), deadline);
-    return within(deadline, this.pool.withShare(tenantId, run));
+    const reading = this.readers
+      .take(tenantId, { amount: 1 })
+      .then((giveBack) => this.pool.withShare(tenantId, run).finally(giveBack));
+    return within(deadline, reading);
   }
 
   writeFor<T>({ tenantId, deadline }: Caller, work: Work<T>): Promise<T> {

@@ -64,6 +64,22 @@ export function oneOf(choices: readonly string[]): Rule {
   };
 }
 
+/** In a query, one or several with commas between them. */
+export function someOf(choices: readonly string[]): Rule {
+  const one = oneOf(choices);
+  return {
+    schema: { type: 'string', pattern: `^(${choices.join('|')})(,(${choices.join('|')}))*$` },
+    normalise: (value) =>
+      typeof value === 'string'
+        ? [...new Set(value.split(',').map((each) => each.trim()))]
+        : String(value),
+    fault: (value) =>
+      Array.isArray(value) && !value.some(one.fault)
+        ? undefined
+        : `must be one of ${choices.join(', ')}, or several with commas`,
+  };
+}
+
 /** Names and values as text. A string is kept exactly as sent, and `null` is no entry. */
 export function metadata(maxEntries: number): Rule {
   const values = {

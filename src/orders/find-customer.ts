@@ -1,18 +1,19 @@
 import type { Transaction } from '../database/transaction.js';
-import { CUSTOMER_FILTERS } from './list-orders.js';
+import { hasName, spellingsOf } from './order-names.js';
 
-/** The ids of the orders that name a customer in any version. */
+/** The ids of the orders that name a customer in any version, oldest first. */
 export async function findOrdersOfCustomer(
   transaction: Transaction,
   tenantId: string,
-  name: keyof typeof CUSTOMER_FILTERS,
+  name: 'customerEmail' | 'customerExternalId',
   value: string,
 ): Promise<string[]> {
-  const { field, as } = CUSTOMER_FILTERS[name];
-  const matches = `tenant_id = $1 AND ${field} IS NOT NULL AND ${as(field)} = ${as('$2::text')}`;
+  const matches = `tenant_id = $1 AND ${hasName(name, 'value', true)}`;
   const rows = await transaction.query<{ id: string }>(
-    `SELECT id FROM orders WHERE ${matches} UNION SELECT order_id FROM order_versions WHERE ${matches}`,
-    [tenantId, value],
+    `SELECT DISTINCT id FROM unnest($2::text[]) AS value, LATERAL (
+       SELECT id FROM orders WHERE ${matches} UNION ALL SELECT order_id FROM order_versions WHERE ${matches} OFFSET 0
+     ) found ORDER BY id`,
+    [tenantId, spellingsOf(name, value)],
   );
   return rows.map(({ id }) => id);
 }

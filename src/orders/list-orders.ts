@@ -1,84 +1,48 @@
+// One filter leads, by its index. The others are checked on what that finds.
 import type { Transaction } from '../database/transaction.js';
-import { STATUSES, ACKNOWLEDGEMENTS, type OrderQuery } from './order-query.js';
-import { cursorInvalid, cutPage, DEFAULT_LIMIT, type Sized } from './page.js';
-import { creationTimesOf, PLACED_AT } from './placed-orders.js';
-import { UUID } from './read-orders.js';
+import { byExternalId } from './lookups.js';
+import { CANCEL_OUTCOME, GROUPS, groupsOf, IN_GROUP, OUTCOME } from './order-groups.js';
+import { ALL_NAMES, hasName, spellingsOf, type Name } from './order-names.js';
+import type { OrderQuery } from './order-query.js';
+import { cursorAfter, cutPage, DEFAULT_LIMIT, type Sized } from './page.js';
 
 type Listed = Sized & { id: string };
 
-/** Times are ISO 8601 in UTC, which sorts as text. These two sort before and after all of them. */
-const [EARLIEST, LATEST] = ['-infinity', 'infinity'];
-const LEAST_UUID = '00000000-0000-0000-0000-000000000000';
-
-// Each of these is spelled as its index has it.
-const ACKNOWLEDGEMENT = `CASE WHEN ack_version = version THEN ack_outcome ELSE 'none' END`;
-const exactly = (text: string): string => `((${text}) COLLATE "C")`;
-const lower = (text: string): string => exactly(`lower((${text}) COLLATE "und-x-icu")`);
-
-export const CUSTOMER_FILTERS = {
-  customerExternalId: { field: `details #>> '{customer,externalId}'`, as: exactly },
-  customerEmail: { field: `details #>> '{customer,email}'`, as: lower },
-} as const;
-
-/** The filters that name an order or a customer, the most telling first. They are `$4` to `$7`. */
-const NAMING = [
-  { name: 'externalId', field: 'external_id', as: exactly },
-  { name: 'poNumber', field: `details ->> 'poNumber'`, as: exactly },
-  { name: 'customerExternalId', ...CUSTOMER_FILTERS.customerExternalId },
-  { name: 'customerEmail', ...CUSTOMER_FILTERS.customerEmail },
-] as const;
-
-/**
- * Orders of one status and outcome, with or without `placedAt`: a stretch of the index `orders_newest`.
- * A page is the newest of all the groups that fit, so that a rare group is as quick as a common one.
- */
-const GROUPS = `jsonb_to_recordset($2) AS wanted (
-  status text, outcome text, "hasPlacedAt" boolean, "from" timestamptz, "before" timestamptz,
-  "beforeId" uuid, "placedFrom" text, "placedTo" text)`;
-
-// A condition on `status` itself would let the planner walk `orders_listing`, which 0.1.0 lists by.
-const IN_GROUP = `
-  (cancelled_at IS NULL) = (wanted.status = 'received') AND ${ACKNOWLEDGEMENT} = outcome AND (details ? 'placedAt') = "hasPlacedAt"
-  AND created_at >= "from" AND (created_at, id) < ("before", "beforeId")
-  AND ${exactly(`coalesce(${PLACED_AT}, '')`)} >= "placedFrom"
-  AND ${exactly(`coalesce(${PLACED_AT}, '')`)} < "placedTo"`;
+type Lead = Name | 'externalId' | 'reference' | 'cancelAcknowledgement' | 'none';
 
 const NEWEST_FIRST = 'ORDER BY created_at DESC, id DESC LIMIT $3';
+/** This many orders can be looked at one by one in a few milliseconds. */
+const FEW = 2000;
 
-const BY_GROUP = `
-  SELECT id, bytes FROM ${GROUPS}, LATERAL (
-    SELECT id, bytes, created_at FROM orders
-    WHERE tenant_id = $1 AND version > 0 AND ${IN_GROUP} ${NEWEST_FIRST}
-  ) newest ${NEWEST_FIRST}`;
+const withReference = (value: string): string => `
+  FROM acknowledgements WHERE tenant_id = $1 AND reference COLLATE "C" BETWEEN ${value} AND ${value}
+  ORDER BY reference COLLATE "C"`;
 
-const HAS_NAMES = NAMING.map(
-  ({ field, as }, at) => `($${at + 4}::text IS NULL OR ${as(field)} = ${as(`$${at + 4}`)})`,
-).join(' AND ');
+const HAS_REFERENCE = `wanted.reference = (
+  SELECT reference FROM acknowledgements
+  WHERE (tenant_id, order_id, version, outcome) = ($1, orders.id, ack_version, ack_outcome))`;
 
-/** For each naming filter, a walk down its own index from the time `$8` and the id `$9`. */
-const BY_NAME = NAMING.map(
-  ({ name, field, as }, at) => `
-    SELECT id, bytes FROM orders
-    WHERE tenant_id = $1 AND ${field} IS NOT NULL
-      AND ${as(field)} BETWEEN ${as(`$${at + 4}::text`)} AND ${as(`$${at + 4}::text`)}
-      AND (created_at, id) < ($8, $9) AND ${HAS_NAMES}
-      AND (SELECT true FROM ${GROUPS} WHERE ${IN_GROUP} LIMIT 1)
-    ORDER BY ${as(field)} DESC ${name === 'externalId' ? '' : ', created_at DESC, id DESC'} LIMIT $3`,
-);
+/** SQL for the few orders that a filter with the value `$4` can match. */
+const CANDIDATES: Partial<Record<Lead, string>> = {
+  externalId: `SELECT * ${byExternalId('$4::text')}`,
+  reference: `
+    SELECT found.* FROM (SELECT DISTINCT order_id FROM (SELECT order_id ${withReference('$4::text')}) each) ids,
+      LATERAL (SELECT * FROM orders WHERE tenant_id = $1 AND id = order_id LIMIT 1) found`,
+};
+
+// Each is the condition of a partial index, which the planner can take only if it is there.
+const OWN_INDEX: Partial<Record<Lead, string>> = {
+  cancelAcknowledgement: 'cancelled_at IS NOT NULL',
+  none: 'version > 0',
+};
 
 /** SQL that counts, over all tenants, the orders whose current version, or whose cancellation, the ERP has rejected. */
 export const COUNT_REJECTED: string = `
-  SELECT sum((SELECT count(*) FROM orders WHERE tenant_id = tenants.id AND version > 0
-              AND (cancelled_at IS NULL) = ANY ('{true}') AND ${ACKNOWLEDGEMENT} = 'rejected')
-           + (SELECT count(*) FROM orders WHERE tenant_id = tenants.id AND cancel_ack_outcome = 'rejected')) AS value
+  SELECT sum((SELECT count(*) FROM orders WHERE tenant_id = tenants.id AND ${OWN_INDEX.none}
+              AND (cancelled_at IS NULL) = ANY ('{true}') AND ${OUTCOME} = 'rejected')
+           + (SELECT count(*) FROM orders WHERE tenant_id = tenants.id AND ${OWN_INDEX.cancelAcknowledgement}
+              AND ${CANCEL_OUTCOME} = 'rejected')) AS value
   FROM tenants`;
-
-/** A stretch of creation times. `before` and `beforeId` together are its exclusive end. */
-interface Span {
-  from: string;
-  before: string;
-  beforeId: string;
-}
 
 /** Which orders are on a page. Its cursor is the id of its last one. */
 export async function listOrders(
@@ -87,62 +51,61 @@ export async function listOrders(
   query: OrderQuery,
 ): Promise<{ page: Listed[]; nextCursor: string | null }> {
   const { limit = DEFAULT_LIMIT } = query;
-  const span = await spanOf(transaction, tenantId, query);
-  const groups = await groupsOf(transaction, tenantId, query, span);
+  const [groups, lead] = await Promise.all([
+    groupsOf(transaction, tenantId, query),
+    leadOf(transaction, tenantId, query),
+  ]);
   const values = [tenantId, JSON.stringify(groups), limit + 1];
-  const names = NAMING.map(({ name }) => query[name] ?? null);
-  const byName = BY_NAME[names.findIndex((name) => name !== null)];
-  const rows = await (byName
-    ? transaction.query<Listed>(byName, [...values, ...names, span.before, span.beforeId])
-    : transaction.query<Listed>(BY_GROUP, values));
+  if (lead === 'externalId' || lead === 'reference') values.push(query[lead] as string);
+  const rows = await transaction.query<Listed>(statementOf(query, lead), values);
   const page = cutPage(rows, limit);
-  return { page, nextCursor: rows.length > page.length ? (page.at(-1)?.id ?? null) : null };
+  return { page, nextCursor: cursorAfter(page, rows) };
 }
 
-async function spanOf(
-  transaction: Transaction,
-  tenantId: string,
-  query: OrderQuery,
-): Promise<Span> {
-  const { cursor, createdFrom, createdTo } = query;
-  const span = { from: EARLIEST, before: LATEST, beforeId: LEAST_UUID };
-  if (!cursor) return narrow(span, createdFrom, createdTo);
-  if (!UUID.test(cursor)) throw cursorInvalid();
-  const [last] = await transaction.query<{ created_at: Date }>(
-    'SELECT created_at FROM orders WHERE tenant_id = $1 AND id = $2',
-    [tenantId, cursor],
-  );
-  if (!last) throw cursorInvalid();
-  return narrow(
-    { ...span, before: last.created_at.toISOString(), beforeId: cursor },
-    createdFrom,
-    createdTo,
-  );
-}
-
-async function groupsOf(
-  transaction: Transaction,
-  tenantId: string,
-  query: OrderQuery,
-  span: Span,
-): Promise<object[]> {
-  const { status, acknowledgement, placedFrom = EARLIEST, placedTo = LATEST } = query;
-  const [from, before] =
-    query.placedFrom || query.placedTo
-      ? await creationTimesOf(transaction, tenantId, placedFrom, placedTo)
-      : [];
-  const kinds = [
-    { hasPlacedAt: false, ...narrow(span, placedFrom, placedTo), placedFrom: '', placedTo: LATEST },
-    { hasPlacedAt: true, ...narrow(span, from, before), placedFrom, placedTo },
+function statementOf(query: OrderQuery, lead: Lead): string {
+  const conditions = [
+    IN_GROUP,
+    OWN_INDEX[lead],
+    query.cancelAcknowledgement && `${CANCEL_OUTCOME} = "cancelAcknowledgement"`,
+    query.reference && HAS_REFERENCE,
+    ...ALL_NAMES.map((name) => query[name] && hasName(name, `"${name}"`, name === lead)),
   ];
-  return (status ? [status] : STATUSES).flatMap((eachStatus) =>
-    (acknowledgement ? [acknowledgement] : ACKNOWLEDGEMENTS).flatMap((outcome) =>
-      kinds.map((kind) => ({ status: eachStatus, outcome, ...kind })),
+  const fits = conditions.filter(Boolean).join(' AND ');
+  if (CANDIDATES[lead]) {
+    return `SELECT id, bytes FROM (${CANDIDATES[lead]}) orders
+            WHERE (SELECT true FROM ${GROUPS} WHERE ${fits} LIMIT 1) ${NEWEST_FIRST}`;
+  }
+  return `SELECT DISTINCT newest.* FROM ${GROUPS}, LATERAL (
+            SELECT created_at, id, bytes FROM orders WHERE tenant_id = $1 AND ${fits} ${NEWEST_FIRST}
+          ) newest ${NEWEST_FIRST}`;
+}
+
+/** The filter that the fewest orders match. A common reference cannot lead: its index is not in their order. */
+async function leadOf(
+  transaction: Transaction,
+  tenantId: string,
+  query: OrderQuery,
+): Promise<Lead> {
+  if (query.externalId) return 'externalId';
+  const names = ALL_NAMES.filter((name) => query[name]);
+  const count = async (from: string, values: string[]): Promise<number> => {
+    const statement = `SELECT count(*)::integer FROM unnest($2::text[]) AS value, LATERAL (SELECT ${from} LIMIT ${FEW}) few`;
+    return (
+      (await transaction.query<{ count: number }>(statement, [tenantId, values]))[0]?.count ?? 0
+    );
+  };
+  if (query.reference && (await count(withReference('value'), [query.reference])) < FEW)
+    return 'reference';
+  if (names.length < 2)
+    return names[0] ?? (query.cancelAcknowledgement ? 'cancelAcknowledgement' : 'none');
+
+  const counts = await Promise.all(
+    names.map((name) =>
+      count(
+        `FROM orders WHERE tenant_id = $1 AND ${hasName(name, 'value', true)}`,
+        spellingsOf(name, query[name] as string),
+      ),
     ),
   );
-}
-
-function narrow(span: Span, from: string = EARLIEST, before: string = LATEST): Span {
-  const end = before <= span.before && { before, beforeId: LEAST_UUID };
-  return { ...span, ...end, from: from > span.from ? from : span.from };
+  return names[counts.indexOf(Math.min(...counts))] as Name;
 }

@@ -1,7 +1,7 @@
-import type { OrderFilter, OrderStatus } from '../api/types.js';
+import type { Acknowledged, OrderFilter, OrderStatus } from '../api/types.js';
 import { Field, type Rule } from '../input/field.js';
 import { instantInQuery } from '../input/instant.js';
-import { identifier, oneOf } from '../input/text.js';
+import { identifier, oneOf, someOf } from '../input/text.js';
 import { PageQuery } from './page.js';
 
 export const STATUSES: OrderStatus[] = ['received', 'cancelled'];
@@ -13,12 +13,20 @@ const filter = (rule: Rule, description?: string): PropertyDecorator =>
 
 export class OrderQuery extends PageQuery implements OrderFilter {
   @filter(identifier(128)) externalId?: string;
-  @filter(identifier(255), 'In any letter case.') customerEmail?: string;
+  @filter(identifier(255), 'In any letter case, and either spelling of its domain.')
+  customerEmail?: string;
   @filter(identifier(255)) customerExternalId?: string;
   @filter(identifier(128)) poNumber?: string;
   @Field(oneOf(STATUSES)) status?: OrderStatus;
-  @filter(oneOf(ACKNOWLEDGEMENTS), 'Whether the ERP has accepted the current version.')
-  acknowledgement?: (typeof ACKNOWLEDGEMENTS)[number];
+  @filter(identifier(255), "The ERP's number, as the order's acknowledgement has it.")
+  reference?: string;
+  @filter(
+    someOf(ACKNOWLEDGEMENTS),
+    'Whether the ERP has accepted the current version, such as `rejected,none`.',
+  )
+  acknowledgement?: Acknowledged[];
+  @filter(someOf(ACKNOWLEDGEMENTS), 'The same for the cancellation. Only cancelled orders match.')
+  cancelAcknowledgement?: Acknowledged[];
   @Field(instantInQuery, { description: 'Inclusive.' }) createdFrom?: string;
   @Field(instantInQuery, { description: 'Exclusive.' }) createdTo?: string;
   @filter(instantInQuery, 'Inclusive. By `placedAt`, or `createdAt` where there is none.')

@@ -133,6 +133,8 @@ export class OrdersController {
   @ApiJson(200, 'A page. `nextCursor` is null on the last one.', ORDER_PAGE)
   async listOrders(@Req() request: CallerRequest, @Query() query: OrderQuery): Promise<OrderPage> {
     const { caller } = request;
+    // A `+` that was typed into a URL without escaping arrives as a space.
+    query.customerEmail &&= query.customerEmail.replaceAll(' ', '+');
     const { page, nextCursor } = await this.database.readFor(caller, (t) =>
       listOrders(t, caller.tenantId, query),
     );

@@ -64,6 +64,9 @@ test.each<[string, () => Promise<unknown>]>([
       { customerEmail: 'nobody@example.com' },
       { customerExternalId: 'all' },
       { acknowledgement: 'rejected' },
+      { cancelAcknowledgement: 'rejected' },
+      { reference: 'SO-1' },
+      { customerExternalId: 'all', acknowledgement: 'rejected' },
       { placedFrom: '1999-01-01T00:00:00Z', placedTo: '2000-01-01T00:00:00Z' },
     ]) {
       expect((await api.get('/orders', { ...filter, limit: 1 })).status).toBe(200);
@@ -75,6 +78,8 @@ test.each<[string, () => Promise<unknown>]>([
       { version: 1, outcome: 'accepted' },
       `${round}`,
     );
+    await api.post('/orders/sync', { revision: 1, order: items[3].order }, `${round}`);
+    await api.get(`/orders/${other.id}/events`);
     cursor = (await api.get('/events', { cursor })).body.cursor;
   }
   await service.kill();

@@ -1,0 +1,49 @@
+// The filters that name a customer or a purchase order. Their SQL is spelled as their indexes have it.
+import { domainToASCII, domainToUnicode } from 'node:url';
+
+// Control characters, the no-break space, and Unicode's Default_Ignorable_Code_Point.
+const INVISIBLE = String.raw`E'[\\x01-\\x1f\\x7f-\\xa0\\xad\\x34f\\x61c\\x115f\\x1160\\x17b4\\x17b5\\x180b-\\x180f\\x200b-\\x200f\\x202a-\\x202e\\x2060-\\x206f\\x3164\\xfe00-\\xfe0f\\xfeff\\xffa0\\xfff0-\\xfff8\\x1bca0-\\x1bca3\\x1d173-\\x1d17a\\xe0000-\\xe0fff]'`;
+
+const exact = (text: string): string => `(${text})`;
+
+const NAMES = {
+  poNumber: { field: `details ->> 'poNumber'`, plain: exact },
+  customerExternalId: { field: `details #>> '{customer,externalId}'`, plain: exact },
+  customerEmail: {
+    field: `details #>> '{customer,email}'`,
+    plain: (text: string): string =>
+      `lower(btrim(regexp_replace(${text}, ${INVISIBLE}, '', 'g')) COLLATE "und-x-icu")`,
+  },
+};
+
+export type Name = keyof typeof NAMES;
+
+/** The most telling first. */
+export const ALL_NAMES = Object.keys(NAMES) as Name[];
+
+/**
+ * SQL for whether a row's `details` have this name. The one that `leads` goes by its own index, and
+ * another by a later column of that.
+ */
+export function hasName(name: Name, value: string, leads: boolean): string {
+  const { field, plain } = NAMES[name];
+  const stored = plain(leads ? field : `coalesce(${field}, '')`);
+  const matches = `hashtext(${stored}) = hashtext(${plain(value)}) AND ${stored} = ${plain(value)}`;
+  return leads ? `${field} IS NOT NULL AND ${matches}` : matches;
+}
+
+/** The values to look for. An e-mail address may be stored with either spelling of its domain. */
+export function spellingsOf(name: Name, value: string): string[] {
+  const at = value.lastIndexOf('@') + 1;
+  const [local, domain] = [value.slice(0, at), value.slice(at)];
+  // The URL parser would also decode a percent sign, cut at a slash, and rewrite a number as an IP address.
+  if (
+    name !== 'customerEmail' ||
+    at === 0 ||
+    !/xn--|[^ -~]/i.test(domain) ||
+    /[%/\\?#]/.test(domain)
+  )
+    return [value];
+  const domains = [domain, domainToASCII(domain), domainToUnicode(domain)];
+  return [...new Set(domains.filter(Boolean))].map((each) => local + each);
+}
