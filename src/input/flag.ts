@@ -3,7 +3,8 @@ import type { Rule } from './field.js';
 
 /** True or false, where false is the default and so means the same as no value. */
 export const flag: Rule = {
-  schema: { type: 'boolean', default: false },
+  // Generators take a field with a `default` for one that is always there.
+  schema: { type: 'boolean', description: 'False by default.' },
   normalise: (value) => (value === false ? undefined : value),
   fault: (value) => (isBoolean(value) ? undefined : 'must be true or false'),
 };

@@ -1,4 +1,4 @@
-import { getSchemaPath, type ApiParamOptions } from '@nestjs/swagger';
+import type { ApiParamOptions } from '@nestjs/swagger';
 import type { NewOrder } from '../api/types.js';
 import {
   arrayOf,
@@ -13,6 +13,7 @@ import {
   UUID,
 } from '../http/api-docs.js';
 import type { Schema } from '../http/api-docs.js';
+import { storedSchema } from '../input/stored-schema.js';
 import { LineInput, OrderInput, OUTCOMES } from './order.input.js';
 
 const STATUS = { type: 'string', enum: ['received', 'cancelled'] };
@@ -61,8 +62,12 @@ export const SYNC_RECEIPT: Schema = named('SyncReceipt', {
   allOf: [RECEIPT, objectOf({ change: CHANGE })],
 });
 
-const PRICED_LINE = {
-  allOf: [{ $ref: getSchemaPath(LineInput) }, objectOf({ discount: AMOUNT, total: AMOUNT })],
+const PRICED = {
+  lines: arrayOf(storedSchema(LineInput, { discount: AMOUNT, total: AMOUNT })),
+  tax: AMOUNT,
+  pricesIncludeTax: { type: 'boolean' },
+  subtotal: AMOUNT,
+  total: AMOUNT,
 };
 
 const OUTCOME = { type: 'string', enum: OUTCOMES };
@@ -71,17 +76,13 @@ const acknowledgement = (of: object): Schema =>
 
 export const ORDER: Schema = named('Order', {
   allOf: [
-    { $ref: getSchemaPath(OrderInput) },
+    storedSchema(OrderInput, PRICED, ['expectedTotal']),
     objectOf(
       {
         id: UUID,
         status: STATUS,
         version: INTEGER,
         idempotencyKey: STRING,
-        lines: arrayOf(PRICED_LINE),
-        tax: AMOUNT,
-        subtotal: AMOUNT,
-        total: AMOUNT,
         createdAt: TIME,
       },
       {
