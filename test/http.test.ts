@@ -209,6 +209,13 @@ test('real responses, errors included, are as the OpenAPI document says', async 
   }
   await check('post /orders/{id}/cancel', shop.cancel('k', id, { reason: 'why' }));
   await check('post /orders/{id}/cancel', shop.cancel('k', 'nothing'));
+  const update = example('/orders/sync');
+  await check('post /orders/sync', shop.post('/orders/sync', update, 'k'));
+  await check(
+    'post /orders/sync',
+    shop.post('/orders/sync', { ...update, order: { ...sample, externalId: 2 } }, 'new'),
+  );
+  await check('get /orders/{id}/events', shop.get(`/orders/${id}/events`));
   await check('get /orders/{id}', shop.get(`/orders/${id}`));
   await check('get /orders', shop.get('/orders'));
   await check('get /events', shop.get('/events'));

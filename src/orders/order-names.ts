@@ -32,18 +32,18 @@ export function hasName(name: Name, value: string, leads: boolean): string {
   return leads ? `${field} IS NOT NULL AND ${matches}` : matches;
 }
 
+const visible = (text: string): string =>
+  text.replaceAll(/\p{Default_Ignorable_Code_Point}/gu, '').trim();
+
+/** A `+` that was typed into a URL without escaping arrives as a space. */
+export const emailInUrl = (typed: string): string => visible(typed).replaceAll(' ', '+') || typed;
+
 /** The values to look for. An e-mail address may be stored with either spelling of its domain. */
 export function spellingsOf(name: Name, value: string): string[] {
-  const at = value.lastIndexOf('@') + 1;
-  const [local, domain] = [value.slice(0, at), value.slice(at)];
+  if (name !== 'customerEmail') return [value];
+  const [, local = '', domain = ''] = /^(.*@)(.*)$/.exec(visible(value)) ?? [];
   // The URL parser would also decode a percent sign, cut at a slash, and rewrite a number as an IP address.
-  if (
-    name !== 'customerEmail' ||
-    at === 0 ||
-    !/xn--|[^ -~]/i.test(domain) ||
-    /[%/\\?#]/.test(domain)
-  )
-    return [value];
+  if (!/xn--|[^ -~]/i.test(domain) || /[%/\\?#]/.test(domain)) return [value];
   const domains = [domain, domainToASCII(domain), domainToUnicode(domain)];
   return [...new Set(domains.filter(Boolean))].map((each) => local + each);
 }

@@ -16,6 +16,7 @@ import { AMEND_ORDER, intentToAmend, type Amendment } from './amend-order.js';
 import { CANCEL_ORDER, intentToCancel, type Cancellation } from './cancel-order.js';
 import { CREATE_ORDER, intentToCreate } from './create-order.js';
 import { listOrders } from './list-orders.js';
+import { emailInUrl } from './order-names.js';
 import { OrderQuery } from './order-query.js';
 import { OrderReader } from './order-reader.js';
 import { AcknowledgeInput, AmendInput, CancelInput, OrderInput, SyncInput } from './order.input.js';
@@ -133,8 +134,7 @@ export class OrdersController {
   @ApiJson(200, 'A page. `nextCursor` is null on the last one.', ORDER_PAGE)
   async listOrders(@Req() request: CallerRequest, @Query() query: OrderQuery): Promise<OrderPage> {
     const { caller } = request;
-    // A `+` that was typed into a URL without escaping arrives as a space.
-    query.customerEmail &&= query.customerEmail.replaceAll(' ', '+');
+    query.customerEmail &&= emailInUrl(query.customerEmail);
     const { page, nextCursor } = await this.database.readFor(caller, (t) =>
       listOrders(t, caller.tenantId, query),
     );
