@@ -133,3 +133,15 @@ describe('the purge', () => {
     expect(await shop.count('orders')).toBe(100);
   });
 });
+
+test.each(['e', null])(
+  'an order whose metadata release 0.2.0 rounded is found by its retry (externalId %s)',
+  async (externalId) => {
+    const shop = stack.shop();
+    const { id } = (await shop.create('k', order({ externalId, metadata: { share: '0.3' } }))).body;
+    const retry = () => shop.create('k', order({ externalId, metadata: { share: 0.1 + 0.2 } }));
+    expect(await retry()).toMatchObject({ status: 201, body: { id } });
+    await shop.expireKeys();
+    expect(await retry()).toMatchObject({ status: 200, body: { id } });
+  },
+);

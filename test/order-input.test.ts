@@ -134,11 +134,9 @@ test.each<[string, object | string]>([
   ['/placedAt', order({ placedAt: '2027-02-29T09:15:00Z' })],
   ['/placedAt', order({ placedAt: '2027-01-02T24:00:00Z' })],
   ['/placedAt', order({ placedAt: '1899-12-31T23:59:59Z' })],
-  ['/shippingAddress/country', order({ shippingAddress: { city: 'Cork' } })],
   ['/shippingAddress/country', order({ shippingAddress: { country: 'EN' } })],
   ['/shippingAddress/country', order({ shippingAddress: { country: 'ß' } })],
   ['/metadata/n', order({ metadata: { n: 2 ** 53 } })],
-  ['/metadata/n', order({ metadata: { n: 1 / 3 } })],
   ['/metadata/n', order({ metadata: { n: [] } })],
   ['/placedAt', order({ placedAt: '2016-12-31T23:59:60Z' })],
   ['/placedAt', order({ placedAt: '2027-01-02T09:15:00[Europe/Paris]' })],
@@ -165,9 +163,12 @@ test.each<[object, object]>([
   [line({ metadata: { a: null } }), line({})],
   [
     order({ metadata: { a: false, b: -2.5, c: 0.1 + 0.2, d: 1e-7, e: null } }),
-    order({ metadata: { a: 'false', b: '-2.5', c: '0.3', d: '0.0000001' } }),
+    order({ metadata: { a: 'false', b: '-2.5', c: '0.30000000000000004', d: '0.0000001' } }),
   ],
   [order({ billingAddress: { country: 'uk' } }), order({ billingAddress: { country: 'GB' } })],
+  [order({ metadata: { lat: 1 / 3 } }), order({ metadata: { lat: '0.3333333333333333' } })],
+  [order({ billingAddress: { name: 'B', country: '' } }), order({ billingAddress: { name: 'B' } })],
+  [order({ billingAddress: { country: 'ic' } }), order({ billingAddress: { country: 'IC' } })],
   [order({ billingAddress: { country: 'ta' } }), order({ billingAddress: { country: 'TA' } })],
 ])('%j is the same input as %j', async (sent, sameAs) => {
   const key = crypto.randomUUID();

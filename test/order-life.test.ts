@@ -527,8 +527,18 @@ describe('the fields for booking', () => {
     ).toEqual([{ version: 1, external_id: '1', tax_rate: '20', tax: '20.00' }]);
   });
 
+  test("may be a minor unit off for each part, and the order's tax then counts", async () => {
+    const shop = stack.shop();
+    const totals = [
+      await shop.create('up', taxed({ tax: 18.32 })),
+      await shop.create('down', taxed({ tax: 18.24 })),
+    ];
+    expect(totals.map(({ body }) => body.total)).toEqual(['123.32', '123.24']);
+    expect(outcome(await shop.create('up', taxed()))).toBe('422 IDEMPOTENCY_KEY_REUSED');
+  });
+
   test.each<[string, object, object?]>([
-    ['/tax', { tax: 18.29 }],
+    ['/tax', { tax: 18.33 }],
     ['/tax', { tax: 0 }],
     ['/adjustments', {}, { tax: 1 }],
     ['/lines/0/tax', {}, { tax: '20.001' }],

@@ -9,7 +9,7 @@ export type Metadata<Value = string> = Record<
 >;
 
 export interface Address {
-  country: string;
+  country?: string;
   name?: string;
   company?: string;
   line1?: string;
@@ -31,7 +31,7 @@ export interface Customer<Id = string> {
 export interface Taxed<Value = string> {
   /** Per cent. It is kept, and used in no calculation. */
   taxRate?: Value;
-  /** Where any line or adjustment has one, the order's `tax` is their sum. */
+  /** Where any line or adjustment has one, the order's `tax` is their sum, give or take rounding. */
   tax?: Value;
 }
 
@@ -247,7 +247,7 @@ export interface ProblemDetails {
   errors?: { pointer: string; message: string }[];
   total?: string;
   orderId?: string;
-  /** The order's current one, with VERSION_CONFLICT. */
+  /** The order's current one, with VERSION_CONFLICT and EXTERNAL_ID_CONFLICT. */
   version?: number;
   original?: { status: number; location: string };
 }

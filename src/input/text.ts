@@ -1,5 +1,5 @@
+import Big from 'big.js';
 import { pointerTo } from '../problems/problem.js';
-import { withoutNoise } from './decimal.js';
 import type { Rule } from './field.js';
 import { isObject } from './is-object.js';
 
@@ -114,13 +114,11 @@ export function metadata(maxEntries: number): Rule {
   };
 }
 
-/** The text of a boolean, or of a number that is known to have all its digits. */
+/** The shortest text of a boolean or a number. An integer beyond the safe ones may have lost digits. */
 function asText(value: unknown): unknown {
   if (typeof value === 'boolean' || Number.isSafeInteger(value)) return String(value);
-  if (typeof value !== 'number' || Number.isInteger(value)) return value;
-  // No limit of decimals tells noise from digits here. Noise comes after a run of zeros or nines.
-  const plain = withoutNoise(value);
-  return Number(plain) === value || Number(plain) === Number(value.toPrecision(12)) ? plain : value;
+  const isFraction = Number.isFinite(value) && !Number.isInteger(value);
+  return isFraction ? Big(value as number).toFixed() : value;
 }
 
 function textFault(value: unknown, max: number): string | undefined {

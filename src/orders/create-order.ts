@@ -4,6 +4,7 @@ import type { SetOperation } from '../operations/operation.js';
 import { Problem } from '../problems/problem.js';
 import type { Attempt, Intent } from '../sets/operation.js';
 import { findEarlier, loadEarlier, type EarlierOrder, type Earlier } from './earlier-orders.js';
+import { formerContentOf } from './former-content.js';
 import { insertOrders } from './insert-orders.js';
 import { contentOf } from './order-content.js';
 import type { OrderInput } from './order.input.js';
@@ -46,7 +47,13 @@ export const CREATE_ORDER: SetOperation<PricedOrder, Earlier> = {
 
 /** May refuse, but not by the clock or the database: a retry must fare as the first attempt did. */
 export function intentToCreate(order: OrderInput): Intent<PricedOrder> {
-  return { content: contentOf(order), command: priceOrder(order), subject: order.externalId };
+  const content = contentOf(order);
+  return {
+    content,
+    formerContent: formerContentOf(content),
+    command: priceOrder(order),
+    subject: order.externalId,
+  };
 }
 
 /** The key is free, so an order that exists already makes this a late retry, or a conflict. */
@@ -55,7 +62,7 @@ function judge({ key }: Attempt, order: EarlierOrder): Result | Problem {
   const madeByThisKey = order.idempotencyKey === key;
   if (!(madeByThisKey ? order.hasHadContent : order.hasContent)) {
     const detail = 'An order with this externalId exists, with other content.';
-    return new Problem('EXTERNAL_ID_CONFLICT', detail, members);
+    return new Problem('EXTERNAL_ID_CONFLICT', detail, { ...members, version: order.version });
   }
   if (order.status === 'cancelled' && !madeByThisKey) {
     const detail =

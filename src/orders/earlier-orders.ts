@@ -21,18 +21,18 @@ export interface Earlier {
   earlierIds: (string | null)[];
 }
 
-// Of a row of `orders`, for the fingerprint of a row `sent`.
+// Of a row of `orders`, for the fingerprints of a row `sent`.
+const IS_SENT = `IN (decode(sent.fingerprint, 'hex'), decode(sent.former, 'hex'))`;
 const HAS_HAD_CONTENT = `(
-  decode(sent.fingerprint, 'hex') IN (orders.fingerprint, amended_fingerprint) OR version > 2 AND (
-    SELECT true FROM order_versions WHERE tenant_id = $1 AND order_id = orders.id
-      AND fingerprint = decode(sent.fingerprint, 'hex') LIMIT 1)
+  orders.fingerprint ${IS_SENT} OR amended_fingerprint ${IS_SENT} OR version > 2 AND (
+    SELECT true FROM order_versions WHERE tenant_id = $1 AND order_id = orders.id AND fingerprint ${IS_SENT} LIMIT 1)
 ) IS TRUE`;
 
 const FIND_EARLIER = `
   SELECT ${NOW} AS now, to_json(ARRAY(
     SELECT CASE WHEN "externalId" IS NOT NULL THEN (SELECT id ${byExternalId('sent."externalId"')})
            ELSE (SELECT id ${byKey('sent.key', HAS_HAD_CONTENT)} LIMIT 1) END
-    FROM ROWS FROM (jsonb_to_recordset($2) AS ("externalId" text, key text, fingerprint text))
+    FROM ROWS FROM (jsonb_to_recordset($2) AS ("externalId" text, key text, fingerprint text, former text))
       WITH ORDINALITY AS sent ORDER BY ordinality
   )) AS "earlierIds"`;
 
@@ -42,8 +42,9 @@ export async function findEarlier(
   attempts: Attempt<PricedOrder>[],
 ): Promise<Earlier> {
   const { tenantId } = attempts[0] as Attempt;
-  const sent = attempts.map(({ command: { externalId }, key, fingerprint }) =>
-    externalId ? { externalId } : { key, fingerprint },
+  const sent = attempts.map(
+    ({ command: { externalId }, key, fingerprint, formerFingerprint: former }) =>
+      externalId ? { externalId } : { key, fingerprint, former },
   );
   const [found] = await transaction.query<Earlier>(FIND_EARLIER, [tenantId, JSON.stringify(sent)]);
   return found as Earlier;
@@ -57,17 +58,18 @@ export async function loadEarlier(
   const late = attempts.filter((_, at) => earlierIds[at]);
   if (!late[0]) return new Map();
   const orders = await transaction.query<EarlierOrder>(
-    `SELECT found.* FROM unnest($2::uuid[], $3::text[]) WITH ORDINALITY AS sent (id, fingerprint, place),
+    `SELECT found.* FROM unnest($2::uuid[], $3::text[], $4::text[]) WITH ORDINALITY AS sent (id, fingerprint, former, place),
      LATERAL (
        SELECT ${RECEIPT_COLUMNS}, idempotency_key AS "idempotencyKey",
               ${HAS_HAD_CONTENT} AS "hasHadContent",
-              ${CURRENT_FINGERPRINT} = decode(sent.fingerprint, 'hex') AS "hasContent"
+              ${CURRENT_FINGERPRINT} ${IS_SENT} AS "hasContent"
        FROM orders WHERE tenant_id = $1 AND id = sent.id LIMIT 1
      ) found ORDER BY place`,
     [
       late[0].tenantId,
       earlierIds.filter((id) => id !== null),
       late.map((each) => each.fingerprint),
+      late.map((each) => each.formerFingerprint ?? ''),
     ],
   );
   return new Map(late.map((attempt, at) => [attempt, orders[at] as EarlierOrder]));

@@ -1,4 +1,5 @@
-import type { OrderContent, PricedOrder } from '../api/types.js';
+import Big from 'big.js';
+import type { OrderContent, PricedOrder, Taxed } from '../api/types.js';
 import type { OrderRow } from './order.entity.js';
 import type { OrderInput } from './order.input.js';
 
@@ -12,14 +13,19 @@ export interface NewContent {
 // What the totals, the ids and the times add to the input, as JSON.
 const ADDED_BYTES = { order: 400, line: 40 };
 
-export function hasItemisedTax({ lines, adjustments = [] }: OrderContent): boolean {
-  return [lines, adjustments].some((parts) => parts.some(({ tax }) => tax !== undefined));
+/** The taxes of the lines and adjustments that have one. A discount's is negative. */
+export function taxesOf({ lines, adjustments = [] }: OrderContent): Big[] {
+  const parts: (Taxed & { type?: string })[] = [...lines, ...adjustments];
+  return parts
+    .filter(({ tax }) => tax !== undefined)
+    .map(({ tax, type }) => Big(tax as string).times(type === 'discount' ? -1 : 1));
 }
+
+export const sum = (values: Big[]): Big => values.reduce((a, b) => a.plus(b), Big(0));
 
 /** What a fingerprint covers: the input, less what is only checked or is the default. */
 export function contentOf({ expectedTotal: _, tax, ...content }: OrderInput): OrderContent {
-  const isDefault = tax === undefined || tax === '0' || hasItemisedTax(content);
-  return isDefault ? content : { ...content, tax };
+  return tax === undefined || sum(taxesOf(content)).eq(tax) ? content : { ...content, tax };
 }
 
 type Columns = Pick<OrderRow, 'externalId' | 'currency' | 'total' | 'lines' | 'details' | 'bytes'>;

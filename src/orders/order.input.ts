@@ -32,8 +32,9 @@ const currency = code(
   (c) => MINOR_UNITS.has(c),
   'a current ISO 4217 currency that has minor units',
 );
-// Kosovo, Ascension Island and Tristan da Cunha, which shops offer and the standard does not assign.
-const UNLISTED = ['XK', 'AC', 'TA'];
+// Kosovo, Ascension Island, Tristan da Cunha, the Canary Islands, and Ceuta and Melilla: shops offer
+// them, and the standard does not assign them.
+const UNLISTED = ['XK', 'AC', 'TA', 'IC', 'EA'];
 const country = code(
   (c) => UNLISTED.includes(c) || isISO31661Alpha2(c),
   'an ISO 3166-1 alpha-2 code, such as GB',
@@ -83,7 +84,7 @@ class CustomerInput implements Customer {
 }
 
 export class AddressInput implements Address {
-  @Field(country, required) country!: string;
+  @Field(country) country?: string;
   @Field(text()) name?: string;
   @Field(text()) company?: string;
   @Field(text()) line1?: string;

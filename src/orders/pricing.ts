@@ -2,7 +2,7 @@ import Big from 'big.js';
 import type { OrderContent, PricedOrder } from '../api/types.js';
 import { Problem, type FieldError } from '../problems/problem.js';
 import { MINOR_UNITS } from './currency.js';
-import { hasItemisedTax } from './order-content.js';
+import { sum, taxesOf } from './order-content.js';
 import { AMOUNT_DIGITS } from './order.input.js';
 
 const ZERO = Big(0);
@@ -28,13 +28,6 @@ export function priceOrder(
     return Big(value);
   };
 
-  let itemisedTax = ZERO;
-  const taxOf = (part: string, pointer: string, sign: 1 | -1 = 1): string => {
-    const value = amount(part, pointer);
-    itemisedTax = itemisedTax.plus(value.times(sign));
-    return value.toFixed(decimals);
-  };
-
   const noDiscount = ZERO.toFixed(decimals);
   let subtotal = ZERO;
   const lines = order.lines.map((line, at) => {
@@ -47,7 +40,7 @@ export function priceOrder(
     subtotal = subtotal.plus(total);
     // Spreading a line takes as long as its arithmetic.
     return Object.assign({}, line, {
-      tax: tax && taxOf(tax, `/lines/${at}/tax`),
+      tax: tax && amount(tax, `/lines/${at}/tax`).toFixed(decimals),
       discount: off ? off.toFixed(decimals) : noDiscount,
       total: total.toFixed(decimals),
     });
@@ -62,19 +55,21 @@ export function priceOrder(
     }
     const sign = adjustment.type === 'discount' ? -1 : 1;
     total = total.plus(value.times(sign));
-    const tax = adjustment.tax && taxOf(adjustment.tax, `/adjustments/${at}/tax`, sign);
+    const tax =
+      adjustment.tax && amount(adjustment.tax, `/adjustments/${at}/tax`).toFixed(decimals);
     return { ...adjustment, amount: value.toFixed(decimals), tax };
   });
 
-  const stated = amount(order.tax, '/tax');
-  const tax = hasItemisedTax(order) ? itemisedTax : stated;
+  const taxes = taxesOf(order);
+  const itemised = sum(taxes);
+  const tax = order.tax === undefined ? itemised : amount(order.tax, '/tax');
+  // A shop that rounds on the total can be a minor unit off for each part.
+  const leeway = Big(`${taxes.length}e-${decimals}`);
   if (tax.lt(ZERO)) refuse('/adjustments', 'take the tax below zero');
   else if (tax.gte(TOO_LARGE)) refuse('/lines', `give a tax of over ${AMOUNT_DIGITS} digits`);
-  else if (order.tax !== undefined && !stated.eq(tax)) {
-    refuse(
-      '/tax',
-      `must be ${tax.toFixed(decimals)}, the sum over lines and adjustments, or be left out`,
-    );
+  else if (taxes.length > 0 && tax.minus(itemised).abs().gt(leeway)) {
+    const range = `within ${leeway.toFixed(decimals)} of ${itemised.toFixed(decimals)}`;
+    refuse('/tax', `must be ${range}, the sum over lines and adjustments, or be left out`);
   }
   if (!order.pricesIncludeTax) total = total.plus(tax);
 

@@ -31,6 +31,8 @@ export type Refusal = Error | 'subject in use';
 export interface Intent<Command = unknown> {
   /** What the fingerprint covers. */
   content: unknown;
+  /** The same input as an earlier release fingerprinted it, where that differs. */
+  formerContent?: unknown;
   /** The size of the input, if that is not the size of `content`. */
   bytes?: number;
   /** What `handle` gets. */
@@ -43,6 +45,7 @@ export interface Attempt<Command = unknown> extends AnyAttempt, Pick<Intent<Comm
   /** The name of its subject's lock. */
   subject: string | undefined;
   bytes: number;
+  formerFingerprint?: string | undefined;
   /** Who sent it. */
   apiKeyId: string | null;
 }

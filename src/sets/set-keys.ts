@@ -28,7 +28,11 @@ export async function claimKeys(
     ]),
     readAnswers(transaction, attempts),
   ]);
-  const claims = locks.map(({ claim }, at) => saved[at] ?? claim);
+  const claims = locks.map(({ claim }, at) => {
+    const [answer, { fingerprint, formerFingerprint }] = [saved[at], attempts[at] as Attempt];
+    if (!answer) return claim;
+    return answer.fingerprint === formerFingerprint ? { ...answer, fingerprint } : answer;
+  });
   return { claims, inDoubt: locks.some(({ inDoubt }) => inDoubt) };
 }
 

@@ -48,6 +48,9 @@ export class Sets {
       // Instances of different releases lock the same names, so this never changes.
       subject: intent.subject && `${scopeName(scope)}/subject/${intent.subject}`,
       fingerprint,
+      formerFingerprint: intent.formerContent
+        ? fingerprintOf(intent.formerContent).fingerprint
+        : undefined,
       bytes: intent.bytes ?? bytes,
       apiKeyId,
       deadline,
