@@ -3,6 +3,7 @@ import type { Rule } from './field.js';
 
 /** A day, with no time and no zone. */
 export const calendarDate: Rule = {
+  kind: 'date',
   schema: { type: 'string', format: 'date' },
   normalise: (value) => (typeof value === 'string' ? value.trim() : value),
   fault: (value) =>

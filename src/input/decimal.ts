@@ -41,6 +41,7 @@ export function decimal({ whole, fraction, least, defaultsToZero, advice }: Deci
       : undefined;
   };
   return {
+    kind: 'decimal',
     schema: { oneOf: [{ type: 'string', pattern: DECIMAL.source }, { type: 'number' }] },
     normalise: (value) => {
       const plain = plainDecimal(value);
@@ -54,6 +55,7 @@ const rate = decimal({ whole: 3, fraction: 6, least: 'zero' });
 
 export const perCent: Rule = {
   ...rate,
+  kind: 'perCent',
   fault: (value) =>
     Number(value) > 100 ? 'must be from 0 to 100, in per cent' : rate.fault(value),
 };

@@ -30,6 +30,8 @@ export interface Rule {
   fault: (value: unknown) => string | undefined;
   /** Sends `""`, `[]` and `{}` on to the rule. Otherwise they mean the same as no value. */
   keepsBlank?: boolean;
+  /** What it holds, if that is not text. A sheet's cell is read and written by this. */
+  kind?: 'decimal' | 'perCent' | 'instant' | 'date' | 'flag' | 'metadata';
   /** For an object, or a list of them, the class that declares their fields. */
   holds?: { type: InputClass; many: boolean };
 }

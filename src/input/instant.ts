@@ -5,6 +5,7 @@ const MAX_LENGTH = 200;
 
 /** An ISO 8601 time with an offset, as UTC to the millisecond. */
 export const instant: Rule = {
+  kind: 'instant',
   schema: { type: 'string', format: 'date-time' },
   normalise: (value) => toUtc(value) ?? value,
   fault: (value) =>

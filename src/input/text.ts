@@ -97,6 +97,7 @@ export function metadata(maxEntries: number): Rule {
   const fits = (value: unknown): boolean =>
     isObject(value) && Object.keys(value).length <= maxEntries;
   return {
+    kind: 'metadata',
     schema: { type: 'object', maxProperties: maxEntries, additionalProperties: values },
     normalise: (value, place) => {
       if (!isObject(value)) return value;

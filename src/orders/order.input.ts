@@ -52,6 +52,7 @@ const price = decimal({
 const version = integer(1, 1_000_000_000);
 const RATE = { description: 'Per cent, from 0 to 100. It is kept, and used in no calculation.' };
 
+export const ADJUSTMENT_TYPES: Adjustment['type'][] = ['shipping', 'fee', 'discount', 'rounding'];
 export const OUTCOMES: Outcome[] = ['accepted', 'rejected'];
 
 export class LineInput implements Line {
@@ -68,7 +69,7 @@ export class LineInput implements Line {
 }
 
 export class AdjustmentInput implements Adjustment {
-  @Field(oneOf(['shipping', 'fee', 'discount', 'rounding']), required) type!: Adjustment['type'];
+  @Field(oneOf(ADJUSTMENT_TYPES), required) type!: Adjustment['type'];
   @Field(decimal({ ...amount, least: 'any' }), required) amount!: string;
   @Field(text()) label?: string;
   @Field(perCent, RATE) taxRate?: string;
