@@ -1,11 +1,5 @@
 import type { Transaction } from '../database/transaction.js';
-import {
-  Delivery,
-  DeliveryAttempt,
-  STATES,
-  summarise,
-  type DeliveryState,
-} from '../deliveries/delivery.entity.js';
+import { Delivery, DeliveryAttempt, STATES, summarise } from '../deliveries/delivery.entity.js';
 import { resumeDeliveries } from '../deliveries/hold.js';
 import { listDeliveries } from '../deliveries/list-deliveries.js';
 import {
@@ -17,13 +11,13 @@ import {
 } from '../deliveries/repair.js';
 import { withTenant, withTenantInSteps, withTransaction } from './connect.js';
 import { describe, report, type Format } from './output.js';
-import { wholeNumber } from './values.js';
+import { choice, wholeNumber } from './values.js';
 
 export async function list(
   name: string,
   options: Format & { state?: string; limit: string; after?: string },
 ): Promise<void> {
-  const state = options.state === undefined ? undefined : stateOf(options.state, STATES);
+  const state = choice('--state', options.state, STATES);
   const limit = wholeNumber('--limit', options.limit, 1, 10_000);
   const { page, next } = await withTenant(name, async (t, tenant) => {
     const after = options.after === undefined ? undefined : await getDelivery(t, options.after);
@@ -51,14 +45,14 @@ export async function retry(
   id: string | undefined,
   options: Format & { tenant?: string; state?: string },
 ): Promise<void> {
-  const { tenant, state } = options;
+  const { tenant } = options;
+  const state = choice('--state', options.state, ['unresolved', 'rejected']);
   let retried = 1;
   if (id && !tenant && !state) {
     await withTransaction(async (t) => retryDelivery(t, await getDelivery(t, id)));
   } else if (!id && tenant && state) {
-    const failed = stateOf(state, ['unresolved', 'rejected']);
     retried = await withTenantInSteps(tenant, (database, { id: tenantId }) =>
-      retryDeliveries(database, tenantId, failed),
+      retryDeliveries(database, tenantId, state),
     );
   } else {
     throw new Error('deliveries retry takes either an id, or --tenant and --state');
@@ -97,10 +91,4 @@ async function attemptsOf({ manager }: Transaction, { tenantId, id }: Delivery):
       answer: answer || undefined,
     };
   });
-}
-
-function stateOf<State extends DeliveryState>(typed: string, allowed: readonly State[]): State {
-  const state = allowed.find((each) => each === typed.trim().toLowerCase());
-  if (!state) throw new Error(`--state must be one of ${allowed.join(', ')}`);
-  return state;
 }

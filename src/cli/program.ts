@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { VERSION } from '../config/version.js';
+import { FILTERS, optionOf } from './export-filters.js';
 
 export const program: Command = new Command('order-once')
   .description('Takes each order exactly once. Settings come from the environment and .env.')
@@ -22,6 +23,7 @@ const code = {
   inspect: () => import('./inspect.js'),
   redact: () => import('./redact.js'),
   import: () => import('./import.js'),
+  export: () => import('./export.js'),
   erp: () => import('./erp.js'),
   deliveries: () => import('./deliveries.js'),
 };
@@ -105,19 +107,41 @@ add(program, 'redact <tenant>', 'erase personal data', code.redact, 'run')
   .option('--customer-external-id <id>', 'of every order that has had this customer')
   .option('--dry-run', 'only count them');
 
+const URL_HELP = 'the service, such as http://127.0.0.1:3000; the API key is ORDER_ONCE_API_KEY';
+
 add(
   program,
   'import <file>',
-  'send JSON Lines or a JSON array of orders; rerun it to resume',
+  'send a CSV or JSON file of orders; rerun it to resume',
   code.import,
   'run',
 )
-  .requiredOption('--url <url>', 'the service, such as http://127.0.0.1:3000')
+  .option('--url <url>', URL_HELP)
+  .option('--dry-run', 'check and count the orders, with no service')
+  .option('--amend', 'amend the orders that are there with other content')
+  .option('--map <file>', 'CSV: JSON of {"field": "Column in the file"}; other columns are ignored')
+  .option('--set <field=value>', 'CSV: a value for every order; repeat it for more', collect)
+  .option('--time-zone <name>', 'CSV: of times without an offset, such as Europe/Berlin')
+  .option('--date-order <dmy|mdy>', 'CSV: whether 01/02/2027 begins with the day or the month')
+  .option('--decimal-mark <mark>', 'CSV: a point or a comma')
+  .option('--encoding <name>', 'CSV: if it is not UTF-8, such as windows-1252')
   .addHelpText(
     'after',
-    '\nThe API key comes from ORDER_ONCE_API_KEY. An entry is {"idempotencyKey", "order"},\n' +
-      'or an order with an "externalId".',
+    '\nCSV has a row for each line, and columns such as externalId, currency, line.sku, line.quantity\n' +
+      'and line.unitPrice. JSON is one array, or an order on each line.',
   );
+
+const exporting = program
+  .command('export')
+  .description('write the orders that match to standard output, newest first')
+  .requiredOption('--url <url>', URL_HELP)
+  .option('--format <csv|jsonl>', 'the default is csv')
+  .option('--rows <orders|lines>', 'CSV: what each row is; the default is orders')
+  .option('--time-zone <name>', 'of the times in CSV, and of filters without an offset')
+  .option('--decimal-mark <mark>', 'CSV: with a comma, cells are separated by semicolons')
+  .action(async () => (await code.export()).run(exporting.opts()));
+for (const [name, help] of Object.entries(FILTERS))
+  exporting.option(`${optionOf(name)} <value>`, help);
 
 const erp = program.command('erp').description("choose where a tenant's events are delivered");
 add(erp, 'set <tenant>', 'deliver events to a URL, and show the signing secret', code.erp, 'set')

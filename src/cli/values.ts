@@ -20,6 +20,17 @@ export function wholeNumber(option: string, typed: string, min: number, max: num
   throw new Error(`${option} must be a whole number from ${min} to ${max}`);
 }
 
+/** In any letter case. An option that was not given stays so. */
+export function choice<T extends string>(
+  option: string,
+  typed: string | undefined,
+  allowed: readonly T[],
+): T | undefined {
+  const chosen = allowed.find((each) => each === typed?.trim().toLowerCase());
+  if (chosen || typed === undefined) return chosen;
+  throw new Error(`${option} must be one of ${allowed.map((each) => `"${each}"`).join(', ')}`);
+}
+
 /** The values of `--header`, by name in lower case. No message quotes one, since it is a secret. */
 export function parseHeaders(typed: string[]): Record<string, string> {
   const headers = new Map<string, string>();

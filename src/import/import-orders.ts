@@ -1,22 +1,19 @@
-import type { Intent, OrderOnceClient } from '../client/index.js';
-import { parseLine, type Item, type LineResult } from './parse-line.js';
-import type { RawLine } from './read-lines.js';
+import { isItem, type Entry, type Item, type LineResult } from './entry.js';
+import type { SendBatch } from './send-batch.js';
 
 const BATCH_LINES = 100;
 // Well under the service's limit, so that a batch gets up a slow link within one attempt.
 const BATCH_BYTES = 512 * 1024;
 const BATCHES_AT_ONCE = 4;
 
-type Batch = (Item | LineResult)[];
-
-const isItem = (entry: Item | LineResult): entry is Item => 'key' in entry;
+type Batch = Entry[];
 
 const namesOf = ({ key, externalId }: Item): string[] => [key, externalId ?? key];
 
 /** Sends the lines and yields what became of each, in their order. It holds a few batches at most. */
 export async function* importOrders(
-  lines: AsyncIterable<RawLine>,
-  client: OrderOnceClient,
+  entries: AsyncIterable<Entry>,
+  sendBatch: SendBatch,
 ): AsyncGenerator<LineResult> {
   const underWay: { names: Set<string>; results: Promise<LineResult[]> }[] = [];
   // Set once the service is out of reach or turns the API key down. Later lines would fare no better.
@@ -29,10 +26,7 @@ export async function* importOrders(
     const items = batch
       .filter(isItem)
       .filter((item) => !halted && !namesOf(item).some((n) => blocked.has(n)));
-    const intents = await client.createOrders(items);
-    const results = new Map(
-      items.map((item, at) => [item.line, resultOf(item, intents[at] as Intent)]),
-    );
+    const results = new Map((await sendBatch(items)).map((result) => [result.line, result]));
     const open = items.filter(({ line }) => results.get(line)?.state === 'unresolved');
     for (const name of open.flatMap(namesOf)) blocked.add(name);
     halted ||= open.length > 0 && open.length === items.length;
@@ -41,7 +35,7 @@ export async function* importOrders(
     );
   };
 
-  for await (const batch of inBatches(lines)) {
+  for await (const batch of inBatches(entries)) {
     const names = batch.filter(isItem).flatMap(namesOf);
     // Of two lines with one key or externalId the earlier must win, so they never race.
     const mustWait = (): boolean =>
@@ -54,11 +48,9 @@ export async function* importOrders(
 }
 
 /** A batch holds a key once, since the client keeps one intent per key. */
-async function* inBatches(lines: AsyncIterable<RawLine>): AsyncGenerator<Batch> {
+async function* inBatches(entries: AsyncIterable<Entry>): AsyncGenerator<Batch> {
   let [batch, bytes, keys] = [[] as Batch, 0, new Set<string>()];
-  for await (const line of lines) {
-    const entry = parseLine(line);
-    if (!entry) continue;
+  for await (const entry of entries) {
     if (
       batch.length === BATCH_LINES ||
       bytes >= BATCH_BYTES ||
@@ -68,8 +60,9 @@ async function* inBatches(lines: AsyncIterable<RawLine>): AsyncGenerator<Batch> 
       [batch, bytes, keys] = [[], 0, new Set()];
     }
     batch.push(entry);
-    bytes += line.bytes?.length ?? 0;
-    if (isItem(entry)) keys.add(entry.key);
+    if (!isItem(entry)) continue;
+    bytes += Buffer.byteLength(entry.order);
+    keys.add(entry.key);
   }
   if (batch.length > 0) yield batch;
 }
@@ -81,25 +74,5 @@ function notSent({ line, externalId }: Item): LineResult {
     state: 'unresolved',
     code: 'NOT_SENT',
     detail: 'An earlier line did not get through.',
-  };
-}
-
-function resultOf({ line, externalId }: Item, intent: Intent): LineResult {
-  const { state, status, replayed, failure = 'not from the service' } = intent;
-  const problem = intent.problem?.code === 'NOT_FROM_SERVICE' ? undefined : intent.problem;
-  if (state === 'completed')
-    return { line, state: status === 201 && !replayed ? 'created' : 'existing' };
-  // An earlier run may have sent this line, so only the service's verdict on it is a rejection.
-  const judged = status === 413 || (problem && ![401, 403, 404].includes(problem.status));
-  const orderId = problem?.orderId ?? problem?.original?.location.split('/').at(-1);
-  const conflict = `It conflicts with order ${orderId}. Under a new id it would be a second order.`;
-  return {
-    line,
-    externalId,
-    state: state === 'rejected' && judged ? 'rejected' : 'unresolved',
-    code: problem?.code ?? (status ? `HTTP_${status}` : 'NO_ANSWER'),
-    detail: orderId ? conflict : (problem?.detail ?? `No usable answer (${failure}); check --url.`),
-    errors: problem?.errors,
-    orderId,
   };
 }

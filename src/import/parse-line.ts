@@ -1,35 +1,16 @@
-import { hash } from 'node:crypto';
 import { isKey, KEY_RULE, toJson } from '../client/intent.js';
 import { repeatedName } from '../http/repeated-name.js';
 import { isObject } from '../input/is-object.js';
-import type { FieldError, ProblemCode } from '../problems/problem.js';
+import type { ProblemCode } from '../problems/problem.js';
+import { deriveKey, type Entry, type LineResult } from './entry.js';
 import type { RawLine } from './read-lines.js';
-
-export interface Item {
-  line: number;
-  key: string;
-  /** As JSON. */
-  order: string;
-  externalId: string | undefined;
-}
-
-export interface LineResult {
-  line: number;
-  externalId?: string | undefined;
-  state: 'created' | 'existing' | 'rejected' | 'unresolved';
-  code?: string;
-  detail?: string;
-  errors?: FieldError[];
-  /** The order that a conflict is with. */
-  orderId?: string;
-}
 
 type Json = Record<string, unknown>;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** An item to send, a rejection, or nothing for a blank line. The order itself is the service's to judge. */
-export function parseLine({ number: line, bytes }: RawLine): Item | LineResult | undefined {
+export function parseLine({ number: line, bytes }: RawLine): Entry | undefined {
   let externalId: string | undefined;
   const reject = (code: ProblemCode, detail: string): LineResult => ({
     line,
@@ -77,12 +58,6 @@ export function parseLine({ number: line, bytes }: RawLine): Item | LineResult |
         : 'This is not valid JSON, or not a whole order.';
     return reject('MALFORMED_REQUEST', detail);
   }
-}
-
-/** Never to change: a rerun weeks later must arrive at the same key. */
-function deriveKey(externalId: string): string {
-  const key = `import:${externalId}`;
-  return isKey(key) ? key : `import-sha256:${hash('sha256', externalId)}`;
 }
 
 function externalIdOf({ externalId: id }: Json): string | undefined {

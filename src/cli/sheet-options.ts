@@ -1,0 +1,55 @@
+import { readFileSync } from 'node:fs';
+import { parseConstants, parseMap, type ColumnMap } from '../sheets/columns.js';
+import { CellError, readTime, type Conventions } from '../sheets/read-cell.js';
+import type { SheetOptions } from '../sheets/read-sheet.js';
+import { TimeZone } from '../sheets/time-zone.js';
+import { choice } from './values.js';
+
+export type TypedConventions = Partial<Record<keyof Conventions, string>>;
+
+export interface TypedSheetOptions extends TypedConventions {
+  map?: string;
+  set?: string[];
+  encoding?: string;
+}
+
+export function conventionsOf({ timeZone, dateOrder, decimalMark }: TypedConventions): Conventions {
+  return {
+    timeZone: timeZone === undefined ? undefined : new TimeZone(timeZone),
+    dateOrder: choice('--date-order', dateOrder, ['dmy', 'mdy']),
+    decimalMark: choice('--decimal-mark', decimalMark, ['.', ',']),
+  };
+}
+
+export function sheetOptionsOf({
+  map,
+  set = [],
+  encoding,
+  ...typed
+}: TypedSheetOptions): SheetOptions {
+  return {
+    ...conventionsOf(typed),
+    map: map === undefined ? undefined : readMap(map),
+    constants: parseConstants(set),
+    encoding: encoding === undefined ? undefined : new TextDecoder(encoding).encoding,
+  };
+}
+
+/** A time with an offset, or a date or a time in `--time-zone`. */
+export function timeOption(option: string, typed: string, conventions: Conventions): string {
+  try {
+    return readTime(typed.trim(), conventions);
+  } catch (error) {
+    throw error instanceof CellError ? new Error(`${option} ${error.message}`) : error;
+  }
+}
+
+function readMap(path: string): ColumnMap {
+  let json: unknown;
+  try {
+    json = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)));
+  } catch (error) {
+    throw new Error(`Cannot read --map as JSON in UTF-8: ${(error as Error).message}`);
+  }
+  return parseMap(json);
+}
