@@ -1,12 +1,9 @@
 // npm run bench:scale: order-once against itself, on large data and on its other paths.
 import { execFileSync } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { createWriteStream } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { cliJson, launch, MAIN, residentMiB } from '../test/support/processes.js';
+import { cliJson, residentMiB } from '../test/support/processes.js';
 import { DELIVERY_PARTS } from './deliveries.js';
+import { importing } from './files.js';
 import { flood } from './flood.js';
 import { load, type Shot } from './load.js';
 import { OVERLOADS, underLoad } from './overload.js';
@@ -52,31 +49,7 @@ const parts = {
 
   ...DELIVERY_PARTS,
 
-  async import() {
-    const { url } = await start('import');
-    const file = join(rig.folder, 'orders.jsonl');
-    const stream = createWriteStream(file);
-    for (let n = 0; n < 200_000; n++) stream.write(`${small(randomUUID())}\n`);
-    await once(stream.end(), 'close');
-    const batches = async () => (await load(url, 4, 8, () => batch(apiKey, small))).perSecond;
-
-    const before = await batches();
-    const run = launch([MAIN, 'import', file, '--url', url, '--json'], {
-      ORDER_ONCE_API_KEY: apiKey,
-    });
-    let peak = 0;
-    const watch = setInterval(() => (peak = Math.max(peak, residentMiB(run.child))), 1000);
-    const rate = 200_000 / (await timed(() => run.exited));
-    clearInterval(watch);
-    if (JSON.parse(run.output.stdout).created !== 200_000) throw new Error(run.output.stderr);
-    show('importing 200,000 orders', rate, 'a second');
-    show(
-      '  over the batch workload, before and after it',
-      rate / ((before + (await batches())) / 2),
-      '×',
-    );
-    show('  peak resident memory', peak, 'MiB');
-  },
+  import: importing,
 
   async million() {
     const { url, env, sql, get, create } = await start('million');
