@@ -1,5 +1,6 @@
 import { BlockList, isIPv6 } from 'node:net';
-import { readEnvironment, Settings } from '../config/settings.js';
+import { readEnvironment } from '../config/environment.js';
+import { Settings } from '../config/settings.js';
 import type { Database } from '../database/database.js';
 import { migrationStatus } from '../database/migrator.js';
 import { openDatabase } from '../database/open-database.js';

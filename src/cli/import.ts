@@ -1,5 +1,5 @@
 import { open } from 'node:fs/promises';
-import { checkOrders, type Sums } from '../import/check-orders.js';
+import type { Sums } from '../import/check-orders.js';
 import { importOrders } from '../import/import-orders.js';
 import { openOrders } from '../import/open-orders.js';
 import { amending, creating } from '../import/send-batch.js';
@@ -40,7 +40,11 @@ export async function run(path: string, options: Options): Promise<void> {
       rejected: 0,
       ...(send && { unresolved: 0 }),
     };
-    for await (const result of send ? importOrders(entries, send) : checkOrders(entries, sums)) {
+    // Only a dry run needs the service's code.
+    const results = send
+      ? importOrders(entries, send)
+      : (await import('../import/check-orders.js')).checkOrders(entries, sums);
+    for await (const result of results) {
       counts[result.state] = (counts[result.state] ?? 0) + 1;
       done++;
       const text = writer.next(result);

@@ -1,5 +1,5 @@
 import { OrderOnceClient, type IntentStore } from '../client/index.js';
-import { readEnvironment } from '../config/settings.js';
+import { readEnvironment } from '../config/environment.js';
 import { httpUrl } from './values.js';
 
 // An import's file is its store: it holds every key and body, and a rerun resumes from it.

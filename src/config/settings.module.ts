@@ -1,5 +1,6 @@
 import { Global, Module } from '@nestjs/common';
-import { readEnvironment, Settings } from './settings.js';
+import { readEnvironment } from './environment.js';
+import { Settings } from './settings.js';
 
 @Global()
 @Module({

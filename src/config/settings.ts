@@ -1,10 +1,7 @@
-import { parse } from 'dotenv';
 import envPaths from 'env-paths';
-import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { DEFAULTS, isOff, isSchedule, RANGES } from '../nest/extension.js';
-
-type Environment = Record<string, string | undefined>;
+import type { Environment } from './environment.js';
 
 const YEAR_SECONDS = 365 * 86_400;
 
@@ -69,12 +66,6 @@ export class Settings {
       noProxy: either('NO_PROXY'),
     };
   }
-}
-
-/** The process's environment, over the `.env` file of the working folder. */
-export function readEnvironment(): Environment {
-  const file = existsSync('.env') ? parse(new TextDecoder().decode(readFileSync('.env'))) : {};
-  return { ...file, ...process.env };
 }
 
 function checkDatabaseUrl(url: string | undefined): string | undefined {

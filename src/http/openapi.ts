@@ -1,6 +1,8 @@
 import type { INestApplication } from '@nestjs/common';
-import { DocumentBuilder, SwaggerModule, type OpenAPIObject } from '@nestjs/swagger';
+import { ApiProperty, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
+import type { ApiPropertyOptions, OpenAPIObject } from '@nestjs/swagger';
 import { VERSION } from '../config/version.js';
+import { declared } from '../input/field.js';
 import { LAST_ORDER, namedSchemas } from './api-docs.js';
 
 const PAGE_SCRIPT = `{
@@ -43,6 +45,7 @@ export function serveOpenApi(app: INestApplication): void {
     .build();
 
   const build = (): OpenAPIObject => {
+    describeFields();
     const document = SwaggerModule.createDocument(app, base, {
       operationIdFactory: (_controller, method) => method,
     });
@@ -58,4 +61,13 @@ export function serveOpenApi(app: INestApplication): void {
     customJsStr: PAGE_SCRIPT,
     customCss: ON_A_PHONE,
   });
+}
+
+function describeFields(): void {
+  for (const [type, fields] of declared) {
+    for (const { name, rule, required = false, personal: _, ...documented } of fields) {
+      const options = { ...rule.schema, required, ...documented } as ApiPropertyOptions;
+      if (rule.schema) ApiProperty(options)((type as () => void).prototype as object, name);
+    }
+  }
 }

@@ -1,6 +1,5 @@
 // The service's validator is its own: a `Rule` normalises a value, checks it and describes it for
 // OpenAPI. class-validator only runs its own decorators, on a class that has any.
-import { ApiProperty, type ApiPropertyOptions } from '@nestjs/swagger';
 import { getMetadataStorage } from 'class-validator';
 import type { FieldError } from '../problems/problem.js';
 
@@ -58,17 +57,15 @@ export const unchecked: Rule = {
 /** May be sent, with any value, and means nothing. */
 export const ignored: Rule = { normalise: () => undefined, fault: () => undefined };
 
-const declared = new Map<object, Declaration[]>();
+/** Each input class's own fields. */
+export const declared: Map<object, Declaration[]> = new Map();
 const known = new Map<object, Fields>();
 
 /** Declares a field once: for normalising, checking, storing, erasing and OpenAPI. */
 export function Field(rule: Rule, options: FieldOptions = {}): PropertyDecorator {
-  const { required = false, personal: _, ...documented } = options;
   return (target, name) => {
     const others = declared.get(target.constructor) ?? [];
     declared.set(target.constructor, [...others, { name: String(name), rule, ...options }]);
-    if (!rule.schema) return;
-    ApiProperty({ ...rule.schema, required, ...documented } as ApiPropertyOptions)(target, name);
   };
 }
 

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import type { ProblemCode, ProblemDetails } from '../api/types.js';
-import { IdempotencyError } from '../nest/extension.js';
+import type { IdempotencyError } from '../nest/extension.js';
 
 /** Every code that a caller can meet: its status, and what the caller does about it. */
 export const PROBLEMS = {
@@ -67,8 +67,9 @@ export class Problem extends Error {
 
   static from(error: unknown): Problem {
     if (error instanceof Problem) return error;
-    if (error instanceof IdempotencyError) {
-      const { code, message, original, cause } = error;
+    // By its name, so that the commands that only call the service need not load Nest and TypeORM.
+    if (error instanceof Error && error.name === 'IdempotencyError') {
+      const { code, message, original, cause } = error as IdempotencyError;
       return new Problem(code, message, original && { original }, cause);
     }
     return new Problem('INTERNAL_ERROR', 'The request failed; its outcome is unknown.', {}, error);

@@ -53,9 +53,11 @@ const numberWith = (mark: string, group: string): RegExp =>
     `^([+-]?)(\\d*|[1-9]\\d{0,2}([${group} '’\\u00a0\\u202f])(?:(?:\\d{3}\\3)*|(?:\\d\\d\\3)*)\\d{3})(?:[${mark}](\\d+))?([eE]-\\d+)?$`,
   );
 
+const USUAL_NUMBER = /^\d+(\.\d\d?)?$/;
 const NUMBERS = { '.': numberWith('.', ','), ',': numberWith(',', '.') };
 
 function readNumber(text: string, { decimalMark }: Conventions): string {
+  if (decimalMark !== ',' && USUAL_NUMBER.test(text)) return text;
   const readings = (decimalMark ? [decimalMark] : (['.', ','] as const)).flatMap((mark) => {
     const [, sign, whole = '', , fraction, exponent = ''] = NUMBERS[mark].exec(text) ?? [];
     if (!whole && !fraction) return [];

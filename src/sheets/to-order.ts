@@ -25,6 +25,7 @@ type Json = Record<string, unknown>;
 interface Found {
   column: Column;
   row: number;
+  text: string;
   value: unknown;
 }
 
@@ -42,10 +43,10 @@ export function toOrder(rows: Row[], columns: Column[], conventions: Conventions
     const { field, title } = column;
     const [text, first] = [textOf(column, row), into.get(field.name)];
     // A sheet may have the time of each line.
-    if (!text || (first && field.name === 'placedAt')) return;
+    if (!text || text === first?.text || (first && field.name === 'placedAt')) return;
     try {
       const value = field.of === 'sheet' ? text : readCell(field, text, conventions);
-      if (!first) into.set(field.name, { column, row: row.number, value });
+      if (!first) into.set(field.name, { column, row: row.number, text, value });
       else if (!isSame(field, first.value, value)) {
         const other = first.column === column ? `row ${first.row}` : first.column.title;
         throw new CellError(`differs from ${other}, and an order has one ${field.name}`);
@@ -122,9 +123,13 @@ function toObject(found: Iterable<Found>): Json {
   const object: Json = {};
   for (const { column, value } of found) {
     const [name = '', inner] = column.field.path;
-    const part = inner === undefined ? value : { [inner]: value };
-    // Spreading keeps a name such as `__proto__` an entry like any other.
-    object[name] = typeof part === 'object' ? { ...(object[name] as Json), ...part } : part;
+    if (inner === undefined && typeof value !== 'object') object[name] = value;
+    // With no prototype, a name such as `__proto__` is an entry like any other.
+    else
+      Object.assign(
+        (object[name] ??= Object.create(null)) as Json,
+        inner ? { [inner]: value } : value,
+      );
   }
   return object;
 }
