@@ -2,11 +2,11 @@ import { In } from 'typeorm';
 import type { Transaction } from '../database/transaction.js';
 import { countUndelivered, eraseAnswers } from '../deliveries/of-order.js';
 import { parseInput } from '../input/parse-input.js';
-import { findOrdersOfCustomer } from '../orders/find-customer.js';
+import { findOrdersOfCustomer } from '../personal-data/find-customer.js';
 import { OrderQuery } from '../orders/order-query.js';
 import { OrderRow } from '../orders/order.entity.js';
 import { orderIdOf } from '../orders/read-orders.js';
-import { redactOrder } from '../orders/redact-order.js';
+import { redactOrder } from '../personal-data/redact-orders.js';
 import { withTenantInSteps } from './connect.js';
 import { report, type Format } from './output.js';
 
