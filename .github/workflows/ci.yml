@@ -5,7 +5,7 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       matrix:
         node: [20, 24]
@@ -14,5 +14,5 @@ jobs:
       image: node:${{ matrix.node }}-bookworm
       options: --init
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: bash .ci/run
