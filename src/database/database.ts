@@ -8,7 +8,7 @@ import {
   within,
   type Deadline,
 } from '../nest/extension.js';
-import { setUp, USUAL_PLANS } from './session.js';
+import { compressionOf, setUp, USUAL_PLANS } from './session.js';
 import { Transaction } from './transaction.js';
 
 type Work<T> = (transaction: Transaction) => Promise<T>;
@@ -40,7 +40,8 @@ export class Database {
     timeoutMs: number,
     onOutage?: (cause: unknown) => void,
   ): Promise<Database> {
-    return new Database(await Pool.of(dataSource, { timeoutMs, settings: USUAL_PLANS, onOutage }));
+    const settings = { ...USUAL_PLANS, ...(await compressionOf(dataSource)) };
+    return new Database(await Pool.of(dataSource, { timeoutMs, settings, onOutage }));
   }
 
   /** Commits if `work` returns, and rolls back if it throws or is not done by the deadline. */
@@ -70,8 +71,12 @@ export class Database {
   }
 
   /** A request's reads, within its tenant's share. It gives nothing that a failover could take back. */
-  readFor<T>({ tenantId, deadline }: Caller, read: Work<T>): Promise<T> {
-    const run = (): Promise<T> => this.autocommit((t) => confirmed(t, read), deadline);
+  readFor<T>(
+    { tenantId, deadline }: Caller,
+    read: Work<T>,
+    reportsDone?: (found: T) => boolean,
+  ): Promise<T> {
+    const run = (): Promise<T> => this.autocommit((t) => confirmed(t, read, reportsDone), deadline);
     const reading = this.readers
       .take(tenantId, { amount: 1 })
       .then((giveBack) => this.pool.withShare(tenantId, run).finally(giveBack));

@@ -1,4 +1,5 @@
 import type { Client, QueryResult } from 'pg';
+import type { DataSource } from 'typeorm';
 import { applySettings } from '../nest/extension.js';
 import type { Connection, Pool } from '../nest/extension.js';
 
@@ -32,6 +33,14 @@ const DEDICATED = {
   jit: 'off',
   datestyle: 'ISO',
 };
+
+/** The default, pglz, takes longer to compress a large order than to store it. Not every server has lz4. */
+export async function compressionOf(dataSource: DataSource): Promise<Record<string, string>> {
+  const found = await dataSource.query<unknown[]>(
+    `SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)`,
+  );
+  return found.length > 0 ? { default_toast_compression: 'lz4' } : {};
+}
 
 const dedicated = new WeakSet<Client>();
 const statementNames = new Map<string, string>();

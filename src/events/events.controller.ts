@@ -64,9 +64,12 @@ export class EventsController {
     const { tenantId } = caller;
     // One more than a page, so that `hasMore` is true whenever there is more.
     await this.database.writeFor(caller, (t) => t.commitWith(numberEvents(t, tenantId, limit + 1)));
-    const { page, ...place } = await this.database.readFor(caller, (t) =>
-      readFeed(t, tenantId, limit, cursor),
+    const { page, ...place } = await this.database.readFor(
+      caller,
+      (t) => readFeed(t, tenantId, limit, cursor),
+      (found) => found.page.length > 0,
     );
+    if (page.length === 0) return { events: [], ...place };
     await this.budget.makeRoomToAnswer(request, bytesOf(page));
     return {
       events: await this.database.readFor(caller, (t) => loadEvents(t, tenantId, page)),

@@ -37,6 +37,7 @@ export class OrderReader {
   }
 
   async many(request: CallerRequest, page: (Sized & { id: string })[]): Promise<Order[]> {
+    if (page.length === 0) return [];
     const { caller } = request;
     await this.budget.makeRoomToAnswer(request, bytesOf(page));
     const ids = page.map(({ id }) => id);
