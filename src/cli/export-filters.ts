@@ -15,6 +15,3 @@ export const FILTERS: Record<Exclude<keyof OrderFilter, 'limit' | 'cursor'>, str
   customerEmail: "a customer's e-mail address",
   customerExternalId: "a customer's id",
 };
-
-export const optionOf = (filter: string): string =>
-  `--${filter.replaceAll(/[A-Z]/g, '-$&').toLowerCase()}`;

@@ -2,14 +2,17 @@ import { confirmed } from '../nest/extension.js';
 import { withTenant } from './connect.js';
 import { investigate, type Findings, type Question } from './investigate.js';
 import { describe, report, type Format } from './output.js';
+import { exactlyOne } from './values.js';
 
 export async function run(name: string, options: Format & Question): Promise<void> {
-  const { key, externalId, order: id, customerEmail, poNumber } = options;
-  if ([key, externalId, id, customerEmail, poNumber].filter(Boolean).length !== 1) {
-    throw new Error(
-      'inspect takes exactly one of --key, --external-id, --order, --customer-email and --po-number',
-    );
-  }
+  exactlyOne('inspect', options, [
+    'key',
+    'externalId',
+    'order',
+    'customerEmail',
+    'customerExternalId',
+    'poNumber',
+  ]);
   const findings = await withTenant(name, (t, tenant) =>
     confirmed(
       t,
@@ -34,7 +37,7 @@ export async function run(name: string, options: Format & Question): Promise<voi
 
 function headlineOf(
   { orders, more, keys }: Findings,
-  { customerEmail, poNumber }: Question,
+  { customerEmail, customerExternalId, poNumber }: Question,
 ): string {
   const [order] = orders;
   if (more) return `These are the newest ${orders.length} orders; older ones match too.`;
@@ -55,6 +58,7 @@ function headlineOf(
     return `It went through${cancelled}.${erp ?? ''}`;
   }
   if (keys.length > 0) return 'An attempt is running; its outcome is not known yet.';
-  if (customerEmail || poNumber) return 'No order has that in its current version.';
+  if (customerEmail ?? customerExternalId) return 'No order has had that customer.';
+  if (poNumber) return 'No order has that in its current version.';
   return 'No such order. A request may still be on its way, so send it again under the same key.';
 }

@@ -15,13 +15,15 @@ import { listOrders } from '../orders/list-orders.js';
 import { OrderQuery } from '../orders/order-query.js';
 import { findOrdersByKey, loadOrders, orderIdOf } from '../orders/read-orders.js';
 import { SYNC_ORDER } from '../orders/sync-order.js';
+import { ordersOfCustomer, type CustomerOptions } from './customer.js';
 
-/** One of the five. */
-export interface Question {
+const MAX_ORDERS = 100;
+
+/** One of these. */
+export interface Question extends CustomerOptions {
   key?: string;
   order?: string;
   externalId?: string;
-  customerEmail?: string;
   poNumber?: string;
 }
 
@@ -38,7 +40,7 @@ export interface Findings {
 export async function investigate(
   transaction: Transaction,
   tenantId: string,
-  { key, order: id, externalId, customerEmail, poNumber }: Question,
+  { key, order: id, externalId, poNumber, ...customer }: Question,
 ): Promise<Findings> {
   const keys: Findings['keys'] = [];
   const addKey = async (operation: ServiceOperation, name: string): Promise<void> => {
@@ -49,7 +51,7 @@ export async function investigate(
 
   const leads: ({ id: string } | undefined)[] = [];
   let more: true | undefined;
-  if (key) {
+  if (key !== undefined) {
     // A key leads to the orders that it made, and to one that it found or changed.
     for (const operation of [
       CREATE_ORDER,
@@ -63,12 +65,21 @@ export async function investigate(
       ...(await findOrdersByKey(transaction, tenantId, key)),
       ...keys.map((k) => k.response),
     );
-  } else if (id) {
+  } else if (id !== undefined) {
     leads.push({ id: orderIdOf(id) });
+  } else if ((externalId ?? poNumber) === undefined) {
+    const all = await ordersOfCustomer(transaction, tenantId, customer);
+    leads.push(
+      ...all
+        .slice(-MAX_ORDERS)
+        .toReversed()
+        .map((each) => ({ id: each })),
+    );
+    if (all.length > MAX_ORDERS) more = true;
   } else {
     const filter = {
       externalId: externalId ?? null,
-      customerEmail: customerEmail ?? null,
+      limit: MAX_ORDERS,
       poNumber: poNumber ?? null,
     };
     const { page, nextCursor } = await listOrders(

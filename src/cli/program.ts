@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { VERSION } from '../config/version.js';
-import { FILTERS, optionOf } from './export-filters.js';
+import { FILTERS } from './export-filters.js';
+import { optionOf } from './values.js';
 
 export const program: Command = new Command('order-once')
   .description('Takes each order exactly once. Settings come from the environment and .env.')
@@ -22,6 +23,8 @@ const code = {
   purge: () => import('./purge.js'),
   inspect: () => import('./inspect.js'),
   redact: () => import('./redact.js'),
+  customerData: () => import('./customer-data.js'),
+  databaseUrl: () => import('./database-url.js'),
   import: () => import('./import.js'),
   export: () => import('./export.js'),
   erp: () => import('./erp.js'),
@@ -53,6 +56,11 @@ program
   .description('run the service')
   .action(async () => (await code.serve()).serve());
 
+program
+  .command('database-url')
+  .description('print the URL of the private PostgreSQL, for psql or pg_dump')
+  .action(async () => (await code.databaseUrl()).run());
+
 const migrate = add(program, 'migrate', 'apply pending migrations', code.migrate, 'apply');
 add(migrate, 'status', 'list the migrations', code.migrate, 'status').option(
   '--check',
@@ -60,12 +68,21 @@ add(migrate, 'status', 'list the migrations', code.migrate, 'status').option(
 );
 add(migrate, 'revert', 'undo the last migration', code.migrate, 'revert').option(
   '--force',
-  'even if that destroys rows',
+  'even if that destroys data, or instances are running',
 );
 
-const tenant = program.command('tenant').description('create and list tenants');
+const tenant = program.command('tenant').description('create, list and delete tenants');
 add(tenant, 'create <name>', 'create a tenant and its first API key', code.tenant, 'create');
 add(tenant, 'list', 'list the tenants', code.tenant, 'list');
+add(
+  tenant,
+  'delete <name>',
+  "end a tenant's access, and delete every row of it",
+  code.tenant,
+  'remove',
+)
+  .option('--dry-run', 'only count the rows')
+  .option('--yes', 'delete them; this cannot be undone');
 
 const apiKey = program.command('api-key').description('create, list and revoke API keys');
 add(apiKey, 'create <tenant>', 'create an API key', code.apiKey, 'create')
@@ -99,13 +116,29 @@ add(
   .option('--external-id <id>', 'by its externalId')
   .option('--order <id>', 'by its id')
   .option('--customer-email <email>', 'the newest 100 of a customer')
+  .option('--customer-external-id <id>', 'the same, by the id of the customer')
   .option('--po-number <number>', 'the newest 100 with a purchase order number');
 
 add(program, 'redact <tenant>', 'erase personal data', code.redact, 'run')
   .option('--order <id>', 'of this order; repeat it for more', collect)
   .option('--customer-email <email>', 'of every order that has had this email, in any letter case')
   .option('--customer-external-id <id>', 'of every order that has had this customer')
+  .option(
+    '--created-before <time>',
+    'of every order that was taken in before this; rerun it to resume',
+  )
+  .option('--time-zone <name>', 'for a --created-before without an offset')
   .option('--dry-run', 'only count them');
+
+add(
+  program,
+  'customer-data <tenant>',
+  "print a customer's orders, in every version, as JSON",
+  code.customerData,
+  'run',
+)
+  .option('--customer-email <email>', 'by e-mail address')
+  .option('--customer-external-id <id>', 'by id');
 
 const URL_HELP = 'the service, such as http://127.0.0.1:3000; the API key is ORDER_ONCE_API_KEY';
 

@@ -1,42 +1,49 @@
-import { In } from 'typeorm';
-import type { Transaction } from '../database/transaction.js';
-import { countUndelivered, eraseAnswers } from '../deliveries/of-order.js';
-import { parseInput } from '../input/parse-input.js';
-import { findOrdersOfCustomer } from '../personal-data/find-customer.js';
-import { OrderQuery } from '../orders/order-query.js';
-import { OrderRow } from '../orders/order.entity.js';
+import type { Database } from '../database/database.js';
+import { countUndelivered } from '../deliveries/of-order.js';
 import { orderIdOf } from '../orders/read-orders.js';
-import { redactOrder } from '../personal-data/redact-orders.js';
+import { batchesBefore, batchesOf, describeOrders } from '../personal-data/choose-orders.js';
+import { hasOldStatistics, redactOrders } from '../personal-data/redact-orders.js';
 import { withTenantInSteps } from './connect.js';
+import { ordersOfCustomer, type CustomerOptions } from './customer.js';
 import { report, type Format } from './output.js';
+import { showProgress } from './progress.js';
+import { conventionsOf, timeOption } from './sheet-options.js';
+import { exactlyOne } from './values.js';
 
-interface Options extends Format {
+interface Options extends Format, CustomerOptions {
   order?: string[];
-  customerEmail?: string;
-  customerExternalId?: string;
+  createdBefore?: string;
+  timeZone?: string;
   dryRun?: boolean;
 }
 
+const OLD_STATISTICS =
+  "PostgreSQL's statistics still hold samples of orders from before the upgrade. Have a superuser run this once in this database: " +
+  'DELETE FROM pg_statistic USING pg_attribute WHERE (starelid, staattnum) = (attrelid, attnum) AND attstattarget = 0';
+
 export async function run(name: string, options: Options): Promise<void> {
-  const { order, customerEmail, customerExternalId, dryRun = false } = options;
-  if (
-    [order, customerEmail, customerExternalId].filter((each) => each !== undefined).length !== 1
-  ) {
-    throw new Error(
-      'redact takes exactly one of --order, --customer-email and --customer-external-id',
-    );
-  }
+  exactlyOne('redact', options, ['order', 'customerEmail', 'customerExternalId', 'createdBefore']);
+  const { createdBefore: typed, dryRun = false } = options;
+  const before =
+    typed === undefined ? undefined : timeOption('--created-before', typed, conventionsOf(options));
+
   const result = await withTenantInSteps(name, async (database, { id: tenantId }) => {
-    const orders = await database.autocommit((t) => find(t, tenantId, options));
-    let undelivered = 0;
-    // One at a time, so that a customer with many orders holds none of them for long.
-    for (const id of orders) {
-      await database.transaction(async (transaction) => {
-        if (!dryRun) await erase(transaction, tenantId, id);
-        if ((await countUndelivered(transaction, tenantId, id)) > 0) undelivered++;
+    const orders = before ? undefined : await find(database, tenantId, options);
+    const batches = before
+      ? batchesBefore(database, tenantId, before)
+      : batchesOf(database, tenantId, orders ?? []);
+    const bar = showProgress('{done} orders', 1);
+    let [redacted, undelivered] = [0, 0];
+    for await (const ids of batches) {
+      undelivered += await database.transaction(async (transaction) => {
+        if (!dryRun) await redactOrders(transaction, tenantId, ids);
+        return countUndelivered(transaction, tenantId, ids);
       });
+      bar.update({ done: (redacted += ids.length) });
     }
-    return { redacted: orders.length, orders, undelivered, dryRun };
+    bar.stop();
+    if (await database.autocommit(hasOldStatistics)) console.error(OLD_STATISTICS);
+    return { redacted, orders, undelivered, dryRun };
   });
 
   const { redacted, undelivered } = result;
@@ -51,27 +58,11 @@ export async function run(name: string, options: Options): Promise<void> {
 }
 
 /** It throws for an id that is no order's, before anything is erased. */
-async function find(
-  transaction: Transaction,
-  tenantId: string,
-  options: Options,
-): Promise<string[]> {
-  if (options.order) {
-    const ids = [...new Set(options.order.map(orderIdOf))];
-    const found = await transaction.manager.find(OrderRow, {
-      select: { id: true },
-      where: { tenantId, id: In(ids) },
-    });
-    const unknown = ids.find((id) => !found.some((order) => order.id === id));
-    if (unknown) throw new Error(`There is no order with the id ${unknown}`);
-    return ids;
-  }
-  const name = options.customerEmail === undefined ? 'customerExternalId' : 'customerEmail';
-  const value = parseInput(OrderQuery, { [name]: options[name] })[name] as string;
-  return findOrdersOfCustomer(transaction, tenantId, name, value);
-}
-
-async function erase(transaction: Transaction, tenantId: string, id: string): Promise<void> {
-  await redactOrder(transaction, tenantId, id);
-  await eraseAnswers(transaction, tenantId, id);
+async function find(database: Database, tenantId: string, options: Options): Promise<string[]> {
+  if (!options.order) return database.autocommit((t) => ordersOfCustomer(t, tenantId, options));
+  const ids = [...new Set(options.order.map(orderIdOf))];
+  const found = new Set((await describeOrders(database, tenantId, ids)).map(({ id }) => id));
+  const unknown = ids.find((id) => !found.has(id));
+  if (unknown) throw new Error(`There is no order with the id ${unknown}`);
+  return ids;
 }

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { instant } from '../input/instant.js';
 import { parseConstants, parseMap, type ColumnMap } from '../sheets/columns.js';
 import { CellError, readTime, type Conventions } from '../sheets/read-cell.js';
 import type { SheetOptions } from '../sheets/read-sheet.js';
@@ -35,10 +36,16 @@ export function sheetOptionsOf({
   };
 }
 
-/** A time with an offset, or a date or a time in `--time-zone`. */
+/** A time with an offset, or a date or a time in `--time-zone`, as UTC. */
 export function timeOption(option: string, typed: string, conventions: Conventions): string {
   try {
-    return readTime(typed.trim(), conventions);
+    const time = instant.normalise(readTime(typed.trim(), conventions), {
+      pointer: '',
+      errors: [],
+    });
+    const fault = instant.fault(time);
+    if (fault) throw new CellError(fault);
+    return time as string;
   } catch (error) {
     throw error instanceof CellError ? new Error(`${option} ${error.message}`) : error;
   }

@@ -20,6 +20,20 @@ export function wholeNumber(option: string, typed: string, min: number, max: num
   throw new Error(`${option} must be a whole number from ${min} to ${max}`);
 }
 
+export const optionOf = (name: string): string =>
+  `--${name.replaceAll(/[A-Z]/g, '-$&').toLowerCase()}`;
+
+export function exactlyOne<T extends object>(
+  command: string,
+  options: T,
+  names: (keyof T & string)[],
+): void {
+  if (names.filter((name) => options[name] !== undefined).length === 1) return;
+  throw new Error(
+    `${command} takes exactly one of ${new Intl.ListFormat('en-GB').format(names.map(optionOf))}`,
+  );
+}
+
 /** In any letter case. An option that was not given stays so. */
 export function choice<T extends string>(
   option: string,

@@ -61,6 +61,7 @@ export async function startAttempts(
 const COUNTS = `(outdated IS NULL AND (finished.state = 'completed' OR
   attempts = finished.number AND budget_attempts > 0 AND deliveries.state = 'pending'))`;
 
+// The lock on the order conflicts with an erasure's alone, so an answer is either erased or never kept.
 const FINISH = `
   WITH finished AS MATERIALIZED (
     SELECT finished.*,
@@ -73,7 +74,7 @@ const FINISH = `
     UPDATE delivery_attempts SET result = finished.result, answer = coalesce(
       delivery_attempts.answer, CASE WHEN finished.answer IS NOT NULL THEN (
         SELECT finished.answer FROM orders
-        WHERE tenant_id = $1 AND id = "orderId" AND redacted_at IS NULL) END)
+        WHERE tenant_id = $1 AND id = "orderId" AND redacted_at IS NULL FOR KEY SHARE SKIP LOCKED) END)
     FROM finished WHERE delivery_attempts.ctid = finished.attempt
   )
   UPDATE deliveries SET out_until = CASE WHEN attempts > finished.number THEN out_until END,

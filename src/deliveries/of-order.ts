@@ -1,8 +1,8 @@
 import { In } from 'typeorm';
 import type { Transaction } from '../database/transaction.js';
 import { EventRow } from '../events/event.entity.js';
-import { Delivery, DeliveryAttempt } from './delivery.entity.js';
-import { Erp } from './erp.entity.js';
+import { Delivery } from './delivery.entity.js';
+import { DELIVERED } from './sequence.js';
 
 /** An order's events as they happened, and the deliveries of those that have one. */
 export async function deliveriesOf(
@@ -18,30 +18,18 @@ export async function deliveriesOf(
   return { events, deliveries: events.flatMap(({ id }) => found.filter((each) => each.id === id)) };
 }
 
-/** An ERP's answer may quote the order. The empty text also keeps out that of a call under way. */
-export async function eraseAnswers(
-  transaction: Transaction,
-  tenantId: string,
-  orderId: string,
-): Promise<void> {
-  const { deliveries } = await deliveriesOf(transaction, tenantId, orderId);
-  const deliveryId = In(deliveries.map(({ id }) => id));
-  await transaction.manager.update(DeliveryAttempt, { tenantId, deliveryId }, { answer: '' });
-}
-
-/** How many of an order's events the ERP is yet to take, those with no delivery so far included. */
+/** How many of these orders have an event that the ERP is yet to take, with a delivery so far or without. */
 export async function countUndelivered(
   transaction: Transaction,
   tenantId: string,
-  orderId: string,
+  ids: string[],
 ): Promise<number> {
-  const { events, deliveries } = await deliveriesOf(transaction, tenantId, orderId);
-  const erp = await transaction.manager.findOneBy(Erp, { tenantId });
-  return events.filter(({ id, type, position }) => {
-    const state = deliveries.find((each) => each.id === id)?.state;
-    if (state) return state !== 'completed' && state !== 'dismissed';
-    return (
-      erp && type !== 'order.acknowledged' && Number(position ?? Infinity) > Number(erp.position)
-    );
-  }).length;
+  const [undelivered] = await transaction.query<{ count: number }>(
+    `SELECT count(*)::integer FROM unnest($2::uuid[]) AS chosen, LATERAL (
+       SELECT FROM events WHERE tenant_id = $1 AND order_id = chosen AND ${DELIVERED} AND coalesce(
+         (SELECT state NOT IN ('completed', 'dismissed') FROM deliveries WHERE tenant_id = $1 AND id = events.id),
+         (SELECT (events.position <= position) IS NOT TRUE FROM erps WHERE tenant_id = $1)) LIMIT 1) found`,
+    [tenantId, ids],
+  );
+  return undelivered?.count ?? 0;
 }

@@ -1,5 +1,5 @@
 import type { Transaction } from '../database/transaction.js';
-import { hasName, spellingsOf } from './order-names.js';
+import { hasName, spellingsOf } from '../orders/order-names.js';
 
 /** The ids of the orders that name a customer in any version, oldest first. */
 export async function findOrdersOfCustomer(

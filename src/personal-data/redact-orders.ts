@@ -1,37 +1,54 @@
+// Erases every field that is declared personal, the reasons, and the ERP's answers. Events and deliveries
+// read the order from these rows and receipts hold none, so that is everywhere. What recognises a retry stays.
 import type { Transaction } from '../database/transaction.js';
-import { OrderRow } from './order.entity.js';
-import { LineInput, OrderInput } from './order.input.js';
-import { orderNotFound } from './receipt.js';
-import {
-  AcknowledgementRow,
-  OrderVersionRow,
-  ReplacedAcknowledgementRow,
-} from './version.entity.js';
+import { LineInput, OrderInput } from '../orders/order.input.js';
 import { eachWithoutPersonal, withoutPersonal } from './without-personal.js';
 
-const ERASED = {
-  details: (): string => withoutPersonal(OrderInput, 'details'),
-  lines: (): string => eachWithoutPersonal(LineInput, 'lines'),
-};
+/** SQL for the rows of a table that belong to the orders `$2` of the tenant `$1`, by one probe for each order. */
+const ofOrders = (
+  table: string,
+  column: string,
+  condition: string = 'true',
+): string => `ctid = ANY (ARRAY(
+  SELECT found.ctid FROM unnest($2::uuid[]) AS chosen, LATERAL (
+    SELECT ctid FROM ${table} WHERE tenant_id = $1 AND ${column} = chosen AND ${condition} OFFSET 0) found))`;
 
-/**
- * Erases every field that is declared personal, and the reasons. Events and deliveries read the order from
- * these rows and receipts hold none, so that is everywhere. What recognises a retry stays.
- */
-export async function redactOrder(
-  { manager }: Transaction,
+// It keeps out an amendment, which would copy a version, and the ERP's answer to a call under way.
+const LOCK = `
+  SELECT FROM (SELECT * FROM unnest($2::uuid[]) AS chosen ORDER BY chosen) sorted, LATERAL (
+    SELECT FROM orders WHERE tenant_id = $1 AND id = chosen LIMIT 1 FOR UPDATE) locked`;
+
+function erasures(): string[] {
+  const content = `details = ${withoutPersonal(OrderInput, 'details')}, lines = ${eachWithoutPersonal(LineInput, 'lines')}`;
+  return [
+    `UPDATE orders SET ${content}, cancel_reason = NULL, redacted_at = coalesce(redacted_at, now())
+     WHERE ${ofOrders('orders', 'id')}`,
+    `UPDATE order_versions SET ${content} WHERE ${ofOrders('order_versions', 'order_id')}`,
+    ...['acknowledgements', 'replaced_acknowledgements'].map(
+      (table) =>
+        `UPDATE ${table} SET reason = NULL WHERE ${ofOrders(table, 'order_id', 'reason IS NOT NULL')}`,
+    ),
+    `UPDATE delivery_attempts SET answer = '' WHERE ctid = ANY (ARRAY(
+       SELECT found.ctid FROM events, LATERAL (
+         SELECT ctid FROM delivery_attempts WHERE tenant_id = $1 AND delivery_id = events.id OFFSET 0) found
+       WHERE events.${ofOrders('events', 'order_id')}))`,
+  ];
+}
+
+export async function redactOrders(
+  transaction: Transaction,
   tenantId: string,
-  id: string,
+  ids: string[],
 ): Promise<void> {
-  // The order comes first. Its row's lock keeps out an amendment, which would copy a version.
-  const { affected } = await manager.update(
-    OrderRow,
-    { tenantId, id },
-    { ...ERASED, cancelReason: null, redactedAt: () => 'coalesce(redacted_at, now())' },
+  await Promise.all(
+    [LOCK, ...erasures()].map((statement) => transaction.query(statement, [tenantId, ids])),
   );
-  if (!affected) throw orderNotFound();
-  await manager.update(OrderVersionRow, { tenantId, orderId: id }, ERASED);
-  for (const table of [AcknowledgementRow, ReplacedAcknowledgementRow]) {
-    await manager.update(table, { tenantId, orderId: id }, { reason: null });
-  }
+}
+
+/** Samples of personal data that PostgreSQL took under an earlier release, and that the migration had no right to remove. */
+export async function hasOldStatistics(transaction: Transaction): Promise<boolean> {
+  const found = await transaction.query(`
+    SELECT FROM pg_stats JOIN pg_attribute USING (attname)
+    WHERE schemaname = current_schema() AND tablename = 'orders' AND attrelid = 'orders'::regclass AND attstattarget = 0`);
+  return found.length > 0;
 }
