@@ -1,7 +1,7 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 
 export class EventAuthors1798761600011 implements MigrationInterface {
-  readonly tables: string[] = [];
+  readonly tables: string[] = ['events'];
   readonly alters: string[] = ['events'];
 
   /** Both are NULL where they are not known. The key of `order.created` is in its order's row. */

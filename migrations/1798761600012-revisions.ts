@@ -1,7 +1,7 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 
 export class Revisions1798761600012 implements MigrationInterface {
-  readonly tables: string[] = [];
+  readonly tables: string[] = ['orders'];
   readonly alters: string[] = ['orders', 'events'];
 
   async up(runner: QueryRunner): Promise<void> {

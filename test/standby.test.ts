@@ -151,6 +151,23 @@ test('while the standby is away, callers get 503 and no more sessions wait than 
   await standby.ensureRunning();
 });
 
+test('probes and empty pages of the feed write nothing to the log', async () => {
+  const { cursor } = (await api.get('/events', { limit: 1000 })).body;
+  await sql(`CREATE EXTENSION pg_walinspect`);
+  const [{ from }] = await sql('SELECT pg_current_wal_insert_lsn() AS from');
+  const messages = async () => {
+    await sql('CREATE TABLE flushed (); DROP TABLE flushed');
+    return sql(
+      `SELECT FROM pg_get_wal_records_info('${from}', pg_current_wal_flush_lsn()) WHERE resource_manager = 'LogicalMessage'`,
+    );
+  };
+  for (const path of ['/health/ready', '/metrics', `/events?cursor=${cursor}`])
+    expect((await api.get(path)).status).toBe(200);
+  expect(await messages()).toHaveLength(0);
+  await api.get('/orders');
+  expect(await messages()).not.toHaveLength(0);
+});
+
 test('an instance that has connected to the standby reports nothing from it, and finds the primary by itself', async () => {
   const saved = await api.create('before');
   const proxy = await startProxy(standby.url);

@@ -27,8 +27,8 @@ export async function buildIndexes(database: Database, indexes: IndexDefinition[
   try {
     // Behind a pooler, which makes up the process id, these would stay on another client's session.
     await client.query(
-      `SELECT set_config('statement_timeout', '0', false), set_config('lock_timeout', '0', false)
-       WHERE pg_backend_pid() = $1`,
+      `SELECT set_config(name, '0', false) FROM pg_settings
+       WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout') AND pg_backend_pid() = $1`,
       [backendKeyOf(client).processID],
     );
     for (const index of indexes) await build(client, index);

@@ -2,7 +2,7 @@ import { Global, Module } from '@nestjs/common';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { DataSource } from 'typeorm';
 import { Settings } from '../config/settings.js';
-import { DiskWatch } from '../telemetry/disk-watch.js';
+import { OutageWatch } from '../telemetry/outage-watch.js';
 import { Database } from './database.js';
 import { dataSourceOptions } from './open-database.js';
 
@@ -17,9 +17,9 @@ import { dataSourceOptions } from './open-database.js';
   providers: [
     {
       provide: Database,
-      inject: [DataSource, Settings, DiskWatch],
-      useFactory: (dataSource: DataSource, settings: Settings, disk: DiskWatch) =>
-        Database.of(dataSource, settings.requestTimeoutMs, (cause) => disk.note(cause)),
+      inject: [DataSource, Settings, OutageWatch],
+      useFactory: (dataSource: DataSource, settings: Settings, outages: OutageWatch) =>
+        Database.of(dataSource, settings.requestTimeoutMs, (cause) => outages.note(cause)),
     },
   ],
   exports: [Database],

@@ -4,6 +4,7 @@ import { after, hideFromPublicApi, msUntil, sqlState } from '../nest/extension.j
 import { buildIndexes, type IndexDefinition } from './build-indexes.js';
 import { relationsOf } from './check-set-up.js';
 import type { Database } from './database.js';
+import { SERVICE_NAME } from './open-database.js';
 import type { Transaction } from './transaction.js';
 
 export interface MigrationStatus {
@@ -14,6 +15,10 @@ export interface MigrationStatus {
 
 const TIME_LIMIT_MS = 3_600_000;
 const LOCK_NOT_AVAILABLE = '55P03';
+const TIME_LIMITS: Record<string, string> = {
+  '57014': 'statement_timeout',
+  '25P04': 'transaction_timeout',
+};
 // DDL that waits for a lock makes every order wait behind it, so it gives way soon, and tries again.
 const LOCK_WAIT_MS = 250;
 const LOCK_TRIES = 6;
@@ -40,7 +45,8 @@ export async function migrate(database: Database): Promise<string[]> {
     const migration = await alone(database, async (executor, runner) => {
       await readApplied(database, executor);
       const [next] = await executor.getPendingMigrations();
-      if (!next) return undefined;
+      // Also with nothing pending, since a restore may have granted rights anew.
+      if (!next) return hideFromPublicApi(runner, relationsOf(database)).then(() => undefined);
       const { indexes = [], alters = [] } = next.instance as OwnMigration;
       // A build waits for every older snapshot. A statement with no parameters drops this one's.
       await runner.query('SET LOCAL idle_in_transaction_session_timeout = 0');
@@ -69,12 +75,17 @@ export function revert(database: Database, force: boolean): Promise<string> {
     if (!migration)
       throw new Error(`${last.name} is from a newer release; revert it with that one`);
 
+    if (!force && (await hasInstances(runner))) {
+      throw new Error(
+        `Instances are connected, and may need ${last.name}. Stop them first, or give --force`,
+      );
+    }
     for (const table of force ? [] : migration.tables) {
       // Locked first, or a row could arrive between the look and the drop.
       await runner.query(`LOCK TABLE ${table}`);
       const rows = (await runner.query(`SELECT FROM ${table} LIMIT 1`)) as unknown[];
       if (rows.length > 0) {
-        throw new Error(`Reverting ${last.name} destroys the rows of ${table}; that needs --force`);
+        throw new Error(`Reverting ${last.name} destroys data in ${table}; that needs --force`);
       }
     }
     await migration.down(runner);
@@ -83,8 +94,13 @@ export function revert(database: Database, force: boolean): Promise<string> {
   });
 }
 
+async function hasInstances(runner: QueryRunner): Promise<boolean> {
+  const sessions = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = $1`;
+  return ((await runner.query(sessions, [SERVICE_NAME])) as unknown[]).length > 0;
+}
+
 type OwnMigration = NonNullable<Migration['instance']> & {
-  /** Those whose rows `down` destroys. */
+  /** Those in which `down` destroys data. */
   tables: string[];
   /** The tables in use whose definition `up` changes. */
   alters?: string[];
@@ -116,7 +132,8 @@ async function alone<T>(
   const tryStep = async (transaction: Transaction): Promise<[T] | undefined> => {
     const runner = transaction.manager.queryRunner as QueryRunner;
     await runner.query(`${BRIEF_LOCKS}; SET LOCAL statement_timeout = 0;
-                        SET LOCAL enable_seqscan = on; SET LOCAL enable_sort = on`);
+                        SET LOCAL enable_seqscan = on; SET LOCAL enable_sort = on;
+                        SELECT set_config(name, '0', true) FROM pg_settings WHERE name = 'transaction_timeout'`);
     const tryLock = `SELECT WHERE pg_try_advisory_xact_lock(hashtextextended('migrate', 0))`;
     if ((await transaction.query(tryLock)).length === 0) return undefined;
     return [await step(new MigrationExecutor(database.dataSource, runner), runner)];
@@ -129,6 +146,12 @@ async function alone<T>(
       if (done) return done[0];
     } catch (error) {
       if (msUntil(deadline) === 0) throw new Error('The migration did not finish within an hour');
+      const limit = TIME_LIMITS[sqlState(error) ?? ''];
+      if (limit) {
+        throw new Error(
+          `The migration was cancelled, most likely by the role's ${limit}. Behind a pooler that cannot be lifted, so run migrate with a DATABASE_URL that leads straight to PostgreSQL`,
+        );
+      }
       if (sqlState(error) !== LOCK_NOT_AVAILABLE) throw error;
       tries++;
     }

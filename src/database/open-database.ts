@@ -6,6 +6,9 @@ import { after, endsBy } from '../nest/extension.js';
 import { checkSetUp } from './check-set-up.js';
 import { Database } from './database.js';
 
+/** How an instance shows in pg_stat_activity. */
+export const SERVICE_NAME = 'order-once';
+
 const files = (pattern: string): string[] => [
   fileURLToPath(new URL(pattern, import.meta.url)).replaceAll('\\', '/'),
 ];
@@ -18,7 +21,7 @@ export function dataSourceOptions(settings: Settings): DataSourceOptions {
     // TypeORM would take pg-native if that happened to be installed.
     driver: { ...pg, native: null },
     url: settings.databaseUrl,
-    applicationName: 'order-once',
+    applicationName: SERVICE_NAME,
     poolSize: settings.databasePoolSize,
     connectTimeoutMS: Math.max(settings.requestTimeoutMs, 2000),
     extra: { pipeline: true, keepAlive: true, idleTimeoutMillis: 60_000 },
@@ -30,7 +33,10 @@ export function dataSourceOptions(settings: Settings): DataSourceOptions {
 
 /** For the commands, which run without Nest. */
 export async function openDatabase(settings: Settings): Promise<Database> {
-  const dataSource = new DataSource(dataSourceOptions(settings));
+  const dataSource = new DataSource({
+    ...dataSourceOptions(settings),
+    applicationName: `${SERVICE_NAME} command`,
+  } as DataSourceOptions);
   try {
     const opening = dataSource.initialize();
     if (!(await endsBy(after(10_000), opening))) throw new Error('no answer');

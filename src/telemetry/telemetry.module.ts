@@ -1,7 +1,7 @@
 import { Global, Module } from '@nestjs/common';
-import { DiskWatch } from './disk-watch.js';
+import { OutageWatch } from './outage-watch.js';
 import { Metrics } from './metrics.js';
 
 @Global()
-@Module({ providers: [Metrics, DiskWatch], exports: [Metrics, DiskWatch] })
+@Module({ providers: [Metrics, OutageWatch], exports: [Metrics, OutageWatch] })
 export class TelemetryModule {}

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
-import { cli, cliJson, launch, MAIN } from '../support/processes.js';
+import pg from 'pg';
+import { cli, cliJson, eventually, launch, MAIN } from '../support/processes.js';
 import { createDatabase, outcome, times, useStack, type Shop } from '../support/stack.js';
 
 const stack = useStack();
@@ -7,7 +8,7 @@ const states = async (env) => (await cliJson(['migrate', 'status'], env)).map(({
 
 async function revertTo(applied: number) {
   while ((await stack.sql('TABLE migrations')).length > applied)
-    await stack.json('migrate', 'revert');
+    await stack.json('migrate', 'revert', '--force');
 }
 
 /** What any release's order does to the table. Today's service needs today's schema. */
@@ -71,6 +72,38 @@ test('an instance starts and runs on a schema that is newer than it', async () =
   await stack.sql(`DELETE FROM migrations WHERE name LIKE 'Newer%'`);
 });
 
+test('revert spares a schema that instances are using, and if it is forced they are no longer ready', async () => {
+  const shop = stack.shop();
+  await shop.create('k');
+  expect((await stack.cli('migrate', 'revert')).stderr).toContain('Instances are connected');
+  await stack.json('migrate', 'revert', '--force');
+  expect((await shop.get('/health/ready')).body.detail).toContain('missing a migration');
+  await stack.json('migrate');
+  expect(outcome(await shop.get('/health/ready'))).toBe('200');
+});
+
+test("under a role's statement_timeout an index is built, or behind a pooler the cause is named", async () => {
+  const database = await createDatabase();
+  const env = { DATABASE_URL: database.directUrl };
+  for (const _ of ['personal data', 'filter indexes']) await cliJson(['migrate', 'revert'], env);
+  const blocker = new pg.Client(database.directUrl);
+  await blocker.connect();
+  await blocker.query(`ALTER DATABASE ${database.name} SET statement_timeout = 300`);
+  await blocker.query('BEGIN; LOCK TABLE orders IN ROW EXCLUSIVE MODE');
+  const migrating = cli(['migrate'], { DATABASE_URL: database.url });
+  const outlasted = `SELECT FROM pg_stat_activity WHERE datname = $1 AND wait_event_type = 'Lock' AND query_start < now() - interval '0.6 s'`;
+  let ended = false;
+  void migrating.then(() => (ended = true));
+  await eventually(async () => ended || (await stack.sql(outlasted, [database.name])).length > 0);
+  await blocker.end();
+  expect(await migrating).toMatchObject(
+    process.env.TEST_PGBOUNCER
+      ? { code: 1, stderr: expect.stringContaining('statement_timeout') }
+      : { code: 0 },
+  );
+  await cliJson(['migrate'], env);
+});
+
 test.each([
   ['its command is killed', false],
   ['its session is terminated too', true],
@@ -112,9 +145,13 @@ test('DDL gives up on a lock instead of blocking orders, and destroys no rows wi
   await release();
 
   await revertTo(2);
+  await stack.service.kill();
+  await stack.sql(
+    `SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'order-once'`,
+  );
   expect(await stack.cli('migrate', 'revert')).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('--force'),
+    stderr: expect.stringMatching(/destroys data.*--force/),
   });
   expect(await shop.stored()).toEqual({ orders: 1, keys: 0 });
   await stack.json('migrate', 'revert', '--force');

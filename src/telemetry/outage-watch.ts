@@ -4,16 +4,18 @@ import { after, msUntil, sqlState, type Deadline } from '../nest/extension.js';
 const DISK_FULL = '53100';
 const REMEMBERED_MS = 5000;
 
-/** Remembers that PostgreSQL had no room for a write, which no read-only probe would show. */
+/** Remembers what has failed, since a probe that writes nothing shows neither a full disk nor a frozen standby. */
 @Injectable()
-export class DiskWatch {
+export class OutageWatch {
+  count: number = 0;
   private fullUntil: Deadline = 0;
 
   note(failure: unknown): void {
+    this.count++;
     if (sqlState(failure) === DISK_FULL) this.fullUntil = after(REMEMBERED_MS);
   }
 
-  get full(): boolean {
+  get diskFull(): boolean {
     return msUntil(this.fullUntil) > 0;
   }
 }
