@@ -4,6 +4,7 @@ import { Reflector, type ReflectableDecorator } from '@nestjs/core';
 import { from, lastValueFrom, type Observable } from 'rxjs';
 import { Budget, type TenantRequest } from './budget.js';
 import { expectedBytes, MAX_BODY_BYTES, readJson } from './read-json.js';
+import { Uploads } from './uploads.js';
 
 interface Limit {
   maxBytes: number;
@@ -22,6 +23,8 @@ export const BodyLimit: ReflectableDecorator<Limit> = Reflector.createDecorator<
  */
 @Injectable()
 export class AdmissionInterceptor implements NestInterceptor {
+  private readonly uploads = new Uploads();
+
   constructor(
     private readonly reflector: Reflector,
     private readonly budget: Budget,
@@ -42,8 +45,19 @@ export class AdmissionInterceptor implements NestInterceptor {
   ): Promise<unknown> {
     // An app that was made with Nest's body parser has read it already.
     const unread = !['GET', 'HEAD'].includes(request.method ?? '') && !request.readableEnded;
-    await this.budget.makeRoom(request, unread ? expectedBytes(request, maxBytes) : 0, attempts);
-    if (unread) request.body = await readJson(request, maxBytes);
+    const { tenantId, confinement } = request.caller;
+    await this.uploads.oneAtATime(
+      confinement && `${tenantId}/${confinement.key}`,
+      request,
+      async () => {
+        await this.budget.makeRoom(
+          request,
+          unread ? expectedBytes(request, maxBytes) : 0,
+          attempts,
+        );
+        if (unread) request.body = await readJson(request, maxBytes);
+      },
+    );
     return lastValueFrom(next.handle(), { defaultValue: undefined });
   }
 }

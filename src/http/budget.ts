@@ -4,7 +4,9 @@ import { Problem } from '../problems/problem.js';
 import type { Middleware, Request } from './request.js';
 import { openOn } from './response-end.js';
 
-export type TenantRequest = Request & { caller: { tenantId: string } };
+export type TenantRequest = Request & {
+  caller: { tenantId: string; confinement?: { key: string } };
+};
 
 const KIB = 1024;
 /** Up to this much JSON, a request or an answer is an ordinary one. */
@@ -34,16 +36,17 @@ export class Budget {
 
   /** Resolves once there is room for `bytes`, which the request then holds until `release`. */
   async makeRoom(request: TenantRequest, bytes: number, attempts: number = 1): Promise<void> {
-    const { tenantId } = request.caller;
+    // Whoever holds an order token is a stranger, and must not use up the shop's own share.
+    const holder = `${request.caller.tenantId}${request.caller.confinement ? '/tokens' : ''}`;
     // Most of its time is left for the work, or the instance would be busy with lost causes.
     const giveUpAt = request.startedAt + (request.deadline - request.startedAt) / 4;
     const size = bytes > ORDINARY_BYTES ? 'large' : 'ordinary';
     const amount = attempts * BASE.memory + bytes;
-    const held = await this.memory[size].take(tenantId, { amount }, giveUpAt);
+    const held = await this.memory[size].take(holder, { amount }, giveUpAt);
     if (!held) throw noRoom(request, RETRY_AFTER_SECONDS[size]);
     request.room.push(held);
 
-    const begun = await this.turn.take(tenantId, { amount: BASE.turn + bytes }, request.deadline);
+    const begun = await this.turn.take(holder, { amount: BASE.turn + bytes }, request.deadline);
     if (!begun) throw noRoom(request, RETRY_AFTER_SECONDS[size]);
     if (this.begun.push(begun) === 1) this.endTurn(0);
   }

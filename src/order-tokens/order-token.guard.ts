@@ -35,7 +35,7 @@ export class OrderTokenGuard implements CanActivate {
       if (meetsTerms(order as OrderInput, claims, apiKey.tokenSecret)) return;
       throw new Problem('FORBIDDEN', 'The order is not the one that the token was issued for.');
     };
-    const confinement = { operation: CREATE_ORDER.name, check };
+    const confinement = { operation: CREATE_ORDER.name, key: claims.key, check };
     request.caller = { deadline: request.deadline, confinement, ...apiKey };
     return true;
   }

@@ -12,7 +12,7 @@ import type { Permission } from './api-key.entity.js';
 export interface Caller extends ActiveApiKey {
   deadline: Deadline;
   /** Set for a token, which is good for one operation, key and input. `check` throws for others. */
-  confinement?: { operation: string; check: (key: string, input: object) => void };
+  confinement?: { operation: string; key: string; check: (key: string, input: object) => void };
 }
 
 export interface CallerRequest extends Request {

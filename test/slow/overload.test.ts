@@ -30,6 +30,32 @@ test("a tenant's large uploads are refused past its share, and crowd out nothing
   expect(outcome(await shop.create('k', LARGE))).toBe('201');
 });
 
+test.each([
+  [300, 30_000],
+  [8, 2_000_000],
+])(
+  '%i stalled uploads of %i bytes by one token cost the shop and its other shoppers nothing',
+  async (count, bytes) => {
+    const shop = stack.shop();
+    const tokenFor = async (idempotencyKey: string) =>
+      (await shop.post('/order-tokens', { idempotencyKey, order: order() })).body.token;
+    const [spent, other] = [await tokenFor('spent'), await tokenFor('other')];
+    await caller(stack.service.url, spent).create('spent');
+    const head = `POST /orders HTTP/1.1\r\nAuthorization: Bearer ${spent}\r\nIdempotency-Key: spent\r\nContent-Length: ${bytes}\r\n\r\n{`;
+    let refused = 0;
+    times(count, () =>
+      open(head).once('data', (answer) => String(answer).startsWith('HTTP/1.1 429') && refused++),
+    );
+    await eventually(() => refused === count - 1);
+    const answers = await Promise.all([
+      ...times(40, (n) => shop.create(`${n}`)),
+      shop.create('large', LARGE),
+      caller(stack.service.url, other).create('other'),
+    ]);
+    expect(answers.map(outcome)).toEqual(times(42, () => '201'));
+  },
+);
+
 test.each(['/orders', '/events', '/orders/{id}'])(
   'answers to %s that a caller leaves unread count against it until it hangs up',
   async (route) => {
