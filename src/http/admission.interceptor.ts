@@ -3,7 +3,7 @@ import type { CallHandler, ExecutionContext, NestInterceptor } from '@nestjs/com
 import { Reflector, type ReflectableDecorator } from '@nestjs/core';
 import { from, lastValueFrom, type Observable } from 'rxjs';
 import { Budget, type TenantRequest } from './budget.js';
-import { expectedBytes, MAX_BODY_BYTES, readJson } from './read-json.js';
+import { expectedBytes, MAX_BODY_BYTES, parseJson, receiveBody } from './read-json.js';
 import { Uploads } from './uploads.js';
 
 interface Limit {
@@ -46,18 +46,19 @@ export class AdmissionInterceptor implements NestInterceptor {
     // An app that was made with Nest's body parser has read it already.
     const unread = !['GET', 'HEAD'].includes(request.method ?? '') && !request.readableEnded;
     const { tenantId, confinement } = request.caller;
-    await this.uploads.oneAtATime(
+    const receive = async (): Promise<Buffer | undefined> => {
+      await this.budget.makeRoom(request, unread ? expectedBytes(request, maxBytes) : 0, attempts);
+      return unread ? receiveBody(request, maxBytes) : undefined;
+    };
+    let body = await this.uploads.oneAtATime(
       confinement && `${tenantId}/${confinement.key}`,
       request,
-      async () => {
-        await this.budget.makeRoom(
-          request,
-          unread ? expectedBytes(request, maxBytes) : 0,
-          attempts,
-        );
-        if (unread) request.body = await readJson(request, maxBytes);
-      },
+      receive,
     );
+    await this.budget.waitForTurn(request, body?.length ?? 0);
+    if (body) request.body = parseJson(request, body, maxBytes);
+    // It would otherwise stay in memory until the answer.
+    body = undefined;
     return lastValueFrom(next.handle(), { defaultValue: undefined });
   }
 }

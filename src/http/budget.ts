@@ -27,33 +27,39 @@ const MAX_PIPELINED = 32;
  */
 @Injectable()
 export class Budget {
-  // Two parts, so that slow uploads and unread pages never crowd out ordinary orders.
+  // Each in two parts, so that slow uploads and unread pages never crowd out ordinary orders.
   private readonly memory = { ordinary: new Shares(MEMORY), large: new Shares(MEMORY) };
   /** The work that one turn of the event loop may begin. Short turns keep probes and the log going. */
-  private readonly turn = new Shares(TURN);
+  private readonly turn = { ordinary: new Shares(TURN), large: new Shares(TURN) };
   private begun: GiveBack[] = [];
   private accepted = false;
 
   /** Resolves once there is room for `bytes`, which the request then holds until `release`. */
   async makeRoom(request: TenantRequest, bytes: number, attempts: number = 1): Promise<void> {
-    // Whoever holds an order token is a stranger, and must not use up the shop's own share.
-    const holder = `${request.caller.tenantId}${request.caller.confinement ? '/tokens' : ''}`;
     // Most of its time is left for the work, or the instance would be busy with lost causes.
     const giveUpAt = request.startedAt + (request.deadline - request.startedAt) / 4;
-    const size = bytes > ORDINARY_BYTES ? 'large' : 'ordinary';
     const amount = attempts * BASE.memory + bytes;
-    const held = await this.memory[size].take(holder, { amount }, giveUpAt);
-    if (!held) throw noRoom(request, RETRY_AFTER_SECONDS[size]);
+    const held = await this.memory[sizeOf(bytes)].take(holderOf(request), { amount }, giveUpAt);
+    if (!held) throw noRoom(request, bytes);
     request.room.push(held);
+  }
 
-    const begun = await this.turn.take(holder, { amount: BASE.turn + bytes }, request.deadline);
-    if (!begun) throw noRoom(request, RETRY_AFTER_SECONDS[size]);
+  /** Resolves once the work on `bytes` of JSON may begin. */
+  async waitForTurn(request: TenantRequest, bytes: number): Promise<void> {
+    const begun = await this.turn[sizeOf(bytes)].take(
+      holderOf(request),
+      { amount: BASE.turn + bytes },
+      request.deadline,
+    );
+    if (!begun) throw noRoom(request, bytes);
     if (this.begun.push(begun) === 1) this.endTurn(0);
   }
 
-  /** The same for an answer that is about to be loaded. An ordinary one has its room already. */
+  /** Both, for an answer that is about to be loaded. An ordinary one has its room already. */
   async makeRoomToAnswer(request: TenantRequest, bytes: number): Promise<void> {
-    if (bytes > ORDINARY_BYTES) await this.makeRoom(request, bytes);
+    if (sizeOf(bytes) === 'ordinary') return;
+    await this.makeRoom(request, bytes);
+    await this.waitForTurn(request, bytes);
   }
 
   /** For when the work is done. Its answer takes room until the caller has read it. */
@@ -82,9 +88,16 @@ export const limitPipelining: Middleware = (request, _response, next) => {
   next(Problem.unavailable(`A connection may have ${MAX_PIPELINED} requests open at once.`));
 };
 
+const sizeOf = (bytes: number): 'ordinary' | 'large' =>
+  bytes > ORDINARY_BYTES ? 'large' : 'ordinary';
+
+/** Whoever has an order token is a stranger, and must not use up the shop's own share. */
+const holderOf = ({ caller }: TenantRequest): string =>
+  `${caller.tenantId}${caller.confinement ? '/tokens' : ''}`;
+
 /** For a write, 429 tells the caller that nothing was done. */
-function noRoom({ method }: Request, retryAfter: number): Problem {
+function noRoom({ method }: Request, bytes: number): Problem {
   const code = method === 'POST' ? 'TOO_MANY_REQUESTS' : 'UNAVAILABLE';
   const problem = new Problem(code, 'This instance has no room for more work of this tenant.');
-  return Object.assign(problem, { retryAfter });
+  return Object.assign(problem, { retryAfter: RETRY_AFTER_SECONDS[sizeOf(bytes)] });
 }

@@ -16,16 +16,11 @@ export function expectedBytes(request: Request, maxBytes: number): number {
   return bytes;
 }
 
-/** A request's JSON; no body is `{}`. */
-export async function readJson(request: Request, maxBytes: number): Promise<unknown> {
-  return parse(request, await receive(request, maxBytes), maxBytes);
-}
-
 export function tooLarge(maxBytes: number): Problem {
   return new Problem('PAYLOAD_TOO_LARGE', `The body is larger than ${maxBytes / 2 ** 20} MiB.`);
 }
 
-async function receive(request: Request, maxBytes: number): Promise<Buffer> {
+export async function receiveBody(request: Request, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
 
@@ -49,7 +44,8 @@ async function receive(request: Request, maxBytes: number): Promise<Buffer> {
   }
 }
 
-function parse({ headers }: Request, bytes: Buffer, maxBytes: number): unknown {
+/** No body is `{}`. */
+export function parseJson({ headers }: Request, bytes: Buffer, maxBytes: number): unknown {
   if (bytes.length === 0) return {};
   const { 'content-type': type = '', 'content-encoding': encoding = 'identity' } = headers;
   if (!/^application\/json\s*(;|$)/i.test(type) || encoding.toLowerCase() !== 'identity') {

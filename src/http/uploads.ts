@@ -5,11 +5,11 @@ import type { Request } from './request.js';
 export class Uploads {
   private readonly underWay = new Set<string>();
 
-  async oneAtATime(
+  async oneAtATime<T>(
     name: string | undefined,
     { complete }: Request,
-    receive: () => Promise<void>,
-  ): Promise<void> {
+    receive: () => Promise<T>,
+  ): Promise<T> {
     if (name === undefined || complete) return receive();
     if (this.underWay.has(name)) {
       throw new Problem(
@@ -18,6 +18,6 @@ export class Uploads {
       );
     }
     this.underWay.add(name);
-    await receive().finally(() => this.underWay.delete(name));
+    return receive().finally(() => this.underWay.delete(name));
   }
 }

@@ -38,9 +38,14 @@ test.each([
   async (count, bytes) => {
     const shop = stack.shop();
     const tokenFor = async (idempotencyKey: string) =>
-      (await shop.post('/order-tokens', { idempotencyKey, order: order() })).body.token;
+      (
+        await shop.post('/order-tokens', {
+          idempotencyKey,
+          order: order({ externalId: idempotencyKey }),
+        })
+      ).body.token;
     const [spent, other] = [await tokenFor('spent'), await tokenFor('other')];
-    await caller(stack.service.url, spent).create('spent');
+    await caller(stack.service.url, spent).create('spent', order({ externalId: 'spent' }));
     const head = `POST /orders HTTP/1.1\r\nAuthorization: Bearer ${spent}\r\nIdempotency-Key: spent\r\nContent-Length: ${bytes}\r\n\r\n{`;
     let refused = 0;
     times(count, () =>
@@ -50,7 +55,7 @@ test.each([
     const answers = await Promise.all([
       ...times(40, (n) => shop.create(`${n}`)),
       shop.create('large', LARGE),
-      caller(stack.service.url, other).create('other'),
+      caller(stack.service.url, other).create('other', order({ externalId: 'other' })),
     ]);
     expect(answers.map(outcome)).toEqual(times(42, () => '201'));
   },
