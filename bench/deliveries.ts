@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pool } from 'undici';
+import { OrderOnceClient } from '../src/client/index.js';
 import { cliJson, eventually, launch, MAIN, residentMiB } from '../test/support/processes.js';
 import { fire, load, median } from './load.js';
 import { batch, single } from './orders.js';
@@ -81,6 +82,33 @@ export const DELIVERY_PARTS = {
       '×',
     );
     service.child.kill();
+  },
+
+  async amendments() {
+    const [service, erp] = [await start('amendments'), await startErp()];
+    for (const [at, count] of [200, 2000].entries()) {
+      const [own] = others(at + 1).slice(at);
+      await cliJson(['erp', 'set', own.tenant, '--url', erp.url], service.env);
+      await cliJson(['erp', 'remove', own.tenant], service.env);
+      const client = new OrderOnceClient({ url: service.url, apiKey: own.apiKey });
+      const order = JSON.parse(small('amended'));
+      const { id } = (await client.createOrder(order)).receipt!;
+      for (let version = 1; version <= count; version++)
+        await client.amendOrder(id, {
+          expectedVersion: version,
+          order: { ...order, note: `${version}` },
+        });
+      erp.arrivals.length = 0;
+      await cliJson(['erp', 'set', own.tenant, '--url', erp.url, '--resume'], service.env);
+      await eventually(() => erp.arrivals.length > count, 120_000);
+      show(
+        `delivering ${count} queued amendments of one order`,
+        (erp.arrivals.at(-1)! - erp.arrivals[0]) / 1000,
+        's',
+      );
+    }
+    service.child.kill();
+    erp.close();
   },
 
   async hanging() {

@@ -6,8 +6,8 @@ import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MAIN, residentMiB } from '../test/support/processes.js';
 import { load } from './load.js';
-import { batch } from './orders.js';
-import { apiKey, rig, show, small, start, timed } from './stand.js';
+import { batch, single } from './orders.js';
+import { apiKey, other, rig, show, small, start, tenant, timed } from './stand.js';
 
 /** Runs a command that must succeed, and gives its time, its peak memory and the file with its output. */
 export async function measure(args: string[], env: object) {
@@ -87,5 +87,21 @@ export async function exporting(url: string, orders: number) {
     });
     show(`export ${flags.join(' ')}`, orders / seconds, 'orders a second');
     show('  peak resident memory', peakMiB, 'MiB');
+  }
+}
+
+/** A neighbour orders all the while, and the run fails if one of its orders does. */
+export async function erasing(url: string, env: object) {
+  const commands = {
+    'redact --created-before': ['redact', tenant, '--created-before', new Date().toISOString()],
+    'tenant delete': ['tenant', 'delete', tenant, '--yes'],
+  };
+  for (const [name, args] of Object.entries(commands)) {
+    let running = true;
+    const orders = load(url, 1, 1800, () => (running ? single(other.apiKey, small) : undefined));
+    const { seconds, peakMiB } = await measure(args, env).finally(() => (running = false));
+    show(`${name}, of them all`, seconds, 's');
+    show('  peak resident memory', peakMiB, 'MiB');
+    show("  p99 of a neighbour's orders, none failed", (await orders).p99Ms, 'ms');
   }
 }

@@ -41,10 +41,10 @@ export const placedAt = (n: number) => new Date(Date.UTC(2025, 0, 1, 0, n)).toIS
 const plain = sampleOrders(3);
 let findable = 0;
 
-/** Orders with every field that a filter looks at. One in ten has values of its own. */
+/** Orders with every field that a filter looks at. One in ten has values of its own, and 15% are a guest's. */
 export const findableOrders: OrderMaker = (externalId) => {
   const n = findable++;
-  const name = n % 10 ? 'usual' : `rare${n}`;
+  const name = n % 10 === 0 ? `rare${n}` : n % 20 < 4 ? 'guest' : 'usual';
   const customer = { externalId: name, email: `${name}@example.com` };
   return JSON.stringify({
     ...JSON.parse(plain(externalId)),

@@ -3,11 +3,12 @@ import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cliJson, residentMiB } from '../test/support/processes.js';
 import { DELIVERY_PARTS } from './deliveries.js';
-import { importing } from './files.js';
+import { erasing, exporting, importing } from './files.js';
+import { GIVE_ORDERS_A_PAST, timeFilters } from './filters.js';
 import { flood } from './flood.js';
 import { load, type Shot } from './load.js';
 import { OVERLOADS, underLoad } from './overload.js';
-import { batch, findableOrders, headersOf, placedAt, sampleOrders, single } from './orders.js';
+import { batch, findableOrders, headersOf, sampleOrders, single } from './orders.js';
 import { apiKey, ratio, rig, show, small, start, timed } from './stand.js';
 
 const parts = {
@@ -52,18 +53,27 @@ const parts = {
   import: importing,
 
   async million() {
-    const { url, env, sql, get, create } = await start('million');
+    const service = await start('million');
+    const { url, env, sql, get, create } = service;
     let left = 10_000;
     await load(url, 4, 900, () => (left-- > 0 ? batch(apiKey, findableOrders) : undefined));
     await sql('VACUUM ANALYZE');
     await sql('CHECKPOINT');
     const [{ bytes }] = await sql('SELECT pg_database_size(current_database()) AS bytes');
     show('disk for a million orders, with their events and keys', bytes / 2 ** 30, 'GiB');
+    await sql(GIVE_ORDERS_A_PAST, [rig.tenants[0].id]);
+    await sql('VACUUM ANALYZE');
+    await timeFilters(service);
+    await exporting(
+      url,
+      (await sql('SELECT count(*)::int FROM orders WHERE tenant_id = $1', [rig.tenants[0].id]))[0]
+        .count,
+    );
     const empty = await start('empty');
     show('create on a million orders, over on none', await ratio(create, empty.create), '×');
 
     const rows = await sql(
-      `SELECT id, external_id, created_at FROM orders TABLESAMPLE SYSTEM (1) WHERE tenant_id = $1`,
+      `SELECT id, external_id, created_at FROM orders TABLESAMPLE SYSTEM (1) WHERE tenant_id = $1 AND status = 'received'`,
       [rig.tenants[0].id],
     );
     const any = () => rows[Math.floor(Math.random() * rows.length)];
@@ -81,42 +91,11 @@ const parts = {
       }));
       show(`POST /orders/{id}/${verb}`, (await load(url, 1, 10, () => shots.pop())).p50Ms, 'ms');
     }
-    const placed = (from: number, to: number) =>
-      `placedFrom=${placedAt(from)}&placedTo=${placedAt(to)}`;
-    const filters = {
-      'customerEmail, one': 'customerEmail=Rare5000@example.com',
-      'customerEmail, none': 'customerEmail=nobody@example.com',
-      'customerEmail, most': 'customerEmail=Usual@example.com',
-      'customerExternalId, one': 'customerExternalId=rare5000',
-      'customerExternalId, none': 'customerExternalId=nobody',
-      'customerExternalId, most': 'customerExternalId=usual',
-      'poNumber, one': 'poNumber=rare5000',
-      'poNumber, none': 'poNumber=nobody',
-      'poNumber, most': 'poNumber=usual',
-      'acknowledgement, few': 'acknowledgement=accepted',
-      'acknowledgement, none': 'acknowledgement=rejected',
-      'acknowledgement, most': 'acknowledgement=none',
-      'placed, one': placed(5000, 5001),
-      'placed, none': `placedTo=${placedAt(0)}`,
-      'placed, most': `placedFrom=${placedAt(100_000)}`,
-      'placed, all but the newest tenth': `placedTo=${placedAt(900_000)}`,
-      'placed, a month long ago': placed(100_000, 143_200),
-    };
     const reads = {
-      ...Object.fromEntries(
-        Object.entries(filters).map(([name, query]) => [
-          `/orders?${name}`,
-          () => `/orders?${query}`,
-        ]),
-      ),
       '/orders/{id}': () => `/orders/${any().id}`,
       '/orders': () => '/orders',
       '/orders?limit=1000': () => '/orders?limit=1000',
-      '/orders?externalId': () => `/orders?externalId=${any().external_id}`,
-      '/orders?status=received': () => '/orders?status=received',
-      '/orders?status=cancelled': () => '/orders?status=cancelled',
-      '/orders?createdFrom': () => `/orders?createdFrom=${any().created_at.toISOString()}`,
-      '/orders?createdTo': () => `/orders?createdTo=${any().created_at.toISOString()}`,
+      '/orders/{id}/events': () => `/orders/${any().id}/events`,
       '/orders?cursor, at any depth': () => `/orders?cursor=${any().id}`,
       '/operations/create_order?key': () => `/operations/create_order?key=${any().external_id}`,
     };
@@ -145,6 +124,7 @@ const parts = {
     purging = false;
     show(`purging ${deleted.toLocaleString('en')} keys under load`, deleted / seconds, 'a second');
     show('  orders meanwhile, none failed', (await orders).perSecond, 'a second');
+    await erasing(url, env);
   },
 
   async overload() {
