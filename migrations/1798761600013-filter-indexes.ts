@@ -4,15 +4,42 @@ import { OrderIndexes1798761600005 } from './1798761600005-order-indexes.js';
 // Control characters, the no-break space, and Unicode's Default_Ignorable_Code_Point.
 const INVISIBLE = String.raw`E'[\\x01-\\x1f\\x7f-\\xa0\\xad\\x34f\\x61c\\x115f\\x1160\\x17b4\\x17b5\\x180b-\\x180f\\x200b-\\x200f\\x202a-\\x202e\\x2060-\\x206f\\x3164\\xfe00-\\xfe0f\\xfeff\\xffa0\\xfff0-\\xfff8\\x1bca0-\\x1bca3\\x1d173-\\x1d17a\\xe0000-\\xe0fff]'`;
 
-const exact = (text: string): string => `hashtext(${text})`;
-const email = (text: string): string =>
-  exact(`lower(btrim(regexp_replace(${text}, ${INVISIBLE}, '', 'g')) COLLATE "und-x-icu")`);
-
-const NAMES = Object.entries({
-  po_number: { field: `details ->> 'poNumber'`, hash: exact },
-  customer: { field: `details #>> '{customer,externalId}'`, hash: exact },
-  email: { field: `details #>> '{customer,email}'`, hash: email },
+const EMAIL = `details #>> '{customer,email}'`;
+const name = (id: string, field: string, plain: string = `(${field})`): Name => ({
+  id,
+  field,
+  plain,
 });
+
+interface Name {
+  id: string;
+  field: string;
+  plain: string;
+}
+
+const [PO, CUSTOMER, ADDRESS] = [
+  name('po_number', `details ->> 'poNumber'`),
+  name('customer', `details #>> '{customer,externalId}'`),
+  name(
+    'email',
+    EMAIL,
+    `lower(btrim(regexp_replace(${EMAIL}, ${INVISIBLE}, '', 'g')) COLLATE "und-x-icu")`,
+  ),
+];
+
+/** Names are in an index as a hash, which keeps personal data out of its pages and its statistics. */
+function byNames(table: string, names: Name[], ...more: string[]): [string, string] {
+  const columns = [
+    'tenant_id',
+    `hashtext(${names.map(({ plain }) => plain).join(` || '/' || `)})`,
+    ...more,
+  ];
+  const present = names.map(({ field }) => `${field} IS NOT NULL`).join(' AND ');
+  return [
+    `${table}_by_${names.map(({ id }) => id).join('_')}`,
+    `${table} (${columns.join()}) WHERE ${present}`,
+  ];
+}
 
 const CANCELLATION = `(coalesce(cancel_ack_outcome, 'none'))`;
 
@@ -20,20 +47,12 @@ const CANCELLATION = `(coalesce(cancel_ack_outcome, 'none'))`;
 const GROUP = `(cancelled_at IS NULL), (CASE WHEN ack_version = version THEN ack_outcome ELSE 'none' END),
   (details ? 'placedAt'), created_at, id, (coalesce(details ->> 'placedAt', '')) COLLATE "C"`;
 
-// Each ends with what the other filters ask for, so that a pair is decided in the index. Names are in
-// them as hashes, which keeps personal data out of their pages and their statistics.
 const INDEXES = Object.fromEntries([
-  ...NAMES.map(([name, { field, hash }]) => {
-    const others = NAMES.filter(([other]) => other !== name).map(([, other]) =>
-      other.hash(`coalesce(${other.field}, '')`),
-    );
-    const columns = [hash(field), GROUP, CANCELLATION, ...others].join();
-    return [`orders_by_${name}`, `orders (tenant_id, ${columns}) WHERE ${field} IS NOT NULL`];
-  }),
-  ...NAMES.slice(1).map(([name, { field, hash }]) => [
-    `order_versions_by_${name}`,
-    `order_versions (tenant_id, ${hash(field)}) WHERE ${field} IS NOT NULL`,
-  ]),
+  ...[[PO], [CUSTOMER], [ADDRESS], [PO, CUSTOMER], [PO, ADDRESS], [CUSTOMER, ADDRESS]].map(
+    (names) => byNames('orders', names, GROUP, CANCELLATION),
+  ),
+  byNames('order_versions', [CUSTOMER]),
+  byNames('order_versions', [ADDRESS]),
   [
     'orders_cancelled',
     `orders (tenant_id, ${CANCELLATION}, ${GROUP}) WHERE cancelled_at IS NOT NULL`,

@@ -2,13 +2,13 @@
 import type { Transaction } from '../database/transaction.js';
 import { byExternalId } from './lookups.js';
 import { CANCEL_OUTCOME, GROUPS, groupsOf, IN_GROUP, OUTCOME } from './order-groups.js';
-import { ALL_NAMES, hasName, spellingsOf, type Name } from './order-names.js';
+import { ALL_NAMES, hasNames } from './order-names.js';
 import type { OrderQuery } from './order-query.js';
 import { cursorAfter, cutPage, DEFAULT_LIMIT, type Sized } from './page.js';
 
 type Listed = Sized & { id: string };
 
-type Lead = Name | 'externalId' | 'reference' | 'cancelAcknowledgement' | 'none';
+type Lead = 'names' | 'externalId' | 'reference' | 'cancelAcknowledgement' | 'none';
 
 const NEWEST_FIRST = 'ORDER BY created_at DESC, id DESC LIMIT $3';
 /** This many orders can be looked at one by one in a few milliseconds. */
@@ -63,12 +63,13 @@ export async function listOrders(
 }
 
 function statementOf(query: OrderQuery, lead: Lead): string {
+  const names = ALL_NAMES.filter((name) => query[name]);
   const conditions = [
     IN_GROUP,
     OWN_INDEX[lead],
     query.cancelAcknowledgement && `${CANCEL_OUTCOME} = "cancelAcknowledgement"`,
     query.reference && HAS_REFERENCE,
-    ...ALL_NAMES.map((name) => query[name] && hasName(name, `"${name}"`, name === lead)),
+    names.length > 0 && hasNames(names, (name) => `"${name}"`),
   ];
   const fits = conditions.filter(Boolean).join(' AND ');
   if (CANDIDATES[lead]) {
@@ -80,32 +81,19 @@ function statementOf(query: OrderQuery, lead: Lead): string {
           ) newest ${NEWEST_FIRST}`;
 }
 
-/** The filter that the fewest orders match. A common reference cannot lead: its index is not in their order. */
 async function leadOf(
   transaction: Transaction,
   tenantId: string,
   query: OrderQuery,
 ): Promise<Lead> {
   if (query.externalId) return 'externalId';
-  const names = ALL_NAMES.filter((name) => query[name]);
-  const count = async (from: string, values: string[]): Promise<number> => {
-    const statement = `SELECT count(*)::integer FROM unnest($2::text[]) AS value, LATERAL (SELECT ${from} LIMIT ${FEW}) few`;
-    return (
-      (await transaction.query<{ count: number }>(statement, [tenantId, values]))[0]?.count ?? 0
-    );
-  };
-  if (query.reference && (await count(withReference('value'), [query.reference])) < FEW)
+  // A reference that many orders share cannot lead, since its index is not in their order.
+  const isCommon = `SELECT ${withReference('$2::text')} OFFSET ${FEW} LIMIT 1`;
+  if (
+    query.reference &&
+    (await transaction.query(isCommon, [tenantId, query.reference])).length === 0
+  )
     return 'reference';
-  if (names.length < 2)
-    return names[0] ?? (query.cancelAcknowledgement ? 'cancelAcknowledgement' : 'none');
-
-  const counts = await Promise.all(
-    names.map((name) =>
-      count(
-        `FROM orders WHERE tenant_id = $1 AND ${hasName(name, 'value', true)}`,
-        spellingsOf(name, query[name] as string),
-      ),
-    ),
-  );
-  return names[counts.indexOf(Math.min(...counts))] as Name;
+  if (ALL_NAMES.some((name) => query[name])) return 'names';
+  return query.cancelAcknowledgement ? 'cancelAcknowledgement' : 'none';
 }

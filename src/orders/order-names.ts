@@ -22,14 +22,19 @@ export type Name = keyof typeof NAMES;
 export const ALL_NAMES = Object.keys(NAMES) as Name[];
 
 /**
- * SQL for whether a row's `details` have this name. The one that `leads` goes by its own index, and
- * another by a later column of that.
+ * SQL for whether a row's `details` have these names, which are in the order of `ALL_NAMES`. Each name
+ * has an index, and so has each pair.
  */
-export function hasName(name: Name, value: string, leads: boolean): string {
-  const { field, plain } = NAMES[name];
-  const stored = plain(leads ? field : `coalesce(${field}, '')`);
-  const matches = `hashtext(${stored}) = hashtext(${plain(value)}) AND ${stored} = ${plain(value)}`;
-  return leads ? `${field} IS NOT NULL AND ${matches}` : matches;
+export function hasNames(names: Name[], valueOf: (name: Name) => string): string {
+  const stored = names.map((name) => NAMES[name].plain(NAMES[name].field));
+  const wanted = names.map((name) => NAMES[name].plain(valueOf(name)));
+  const hashOf = (texts: string[]): string => `hashtext(${texts.slice(0, 2).join(` || '/' || `)})`;
+  return [
+    `${hashOf(stored)} = ${hashOf(wanted)}`,
+    ...names.map(
+      (name, at) => `${NAMES[name].field} IS NOT NULL AND ${stored[at]} = ${wanted[at]}`,
+    ),
+  ].join(' AND ');
 }
 
 const visible = (text: string): string =>

@@ -1,5 +1,5 @@
 import type { Transaction } from '../database/transaction.js';
-import { hasName, spellingsOf } from '../orders/order-names.js';
+import { hasNames, spellingsOf } from '../orders/order-names.js';
 
 /** The ids of the orders that name a customer in any version, oldest first. */
 export async function findOrdersOfCustomer(
@@ -8,7 +8,7 @@ export async function findOrdersOfCustomer(
   name: 'customerEmail' | 'customerExternalId',
   value: string,
 ): Promise<string[]> {
-  const matches = `tenant_id = $1 AND ${hasName(name, 'value', true)}`;
+  const matches = `tenant_id = $1 AND ${hasNames([name], () => 'value')}`;
   const rows = await transaction.query<{ id: string }>(
     `SELECT DISTINCT id FROM unnest($2::text[]) AS value, LATERAL (
        SELECT id FROM orders WHERE ${matches} UNION ALL SELECT order_id FROM order_versions WHERE ${matches} OFFSET 0

@@ -66,6 +66,8 @@ test.each<[string, () => Promise<unknown>]>([
       { acknowledgement: 'rejected' },
       { cancelAcknowledgement: 'rejected' },
       { reference: 'SO-1' },
+      { customerExternalId: 'all', customerEmail: 'nobody@example.com' },
+      { customerExternalId: 'all', poNumber: '0-1', customerEmail: '0-1@example.com' },
       { customerExternalId: 'all', acknowledgement: 'rejected' },
       { placedFrom: '1999-01-01T00:00:00Z', placedTo: '2000-01-01T00:00:00Z' },
     ]) {
