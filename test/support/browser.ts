@@ -14,9 +14,9 @@ export function launchBrowser() {
   return chromium.launch({ executablePath, args: ['--disable-quic', '--disable-gpu'] });
 }
 
-export const screenshot = async (page: Page, name: string) =>
+export const screenshot = async (page: Page, name: string, fullPage = true) =>
   process.env.SCREENSHOTS &&
   page.screenshot({
     path: join(process.env.SCREENSHOTS, `${name}-${page.viewportSize()!.width}.png`),
-    fullPage: true,
+    fullPage,
   });

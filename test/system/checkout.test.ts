@@ -327,6 +327,108 @@ describe.each(SIZES)('on a %s', (_name, options) => {
     await expectConfirmed(page);
   });
 
+  test('Enter twice on buying again ends at the form', async () => {
+    const { shop, openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    await button(page).click();
+    await expectConfirmed(page);
+    await button(page, 'Buy this cart again').click({ trial: true });
+    await button(page, 'Buy this cart again').press('Enter');
+    await button(page).waitFor();
+    await page.keyboard.press('Enter');
+    await button(page).click({ trial: true });
+    expect(await shop.count('orders')).toBe(1);
+  });
+
+  test('after a first load that hangs, the form comes alive when the network returns', async () => {
+    const { expectConfirmed, url } = await visit();
+    const page = await context.newPage();
+    await context.route('**/checkouts', () => undefined, { times: 1 });
+    await page.goto(url);
+    await see(page, 'Loading your cart');
+    await see(page, 'We cannot reach the shop');
+    await context.setOffline(true);
+    await context.setOffline(false);
+    await fillIn(page);
+    await button(page).click();
+    await expectConfirmed(page);
+  });
+
+  test('storage that holds something else, or is cleared, stops nothing, and blocked storage is named', async () => {
+    const { openTab, expectConfirmed, url } = await visit();
+    await context.addInitScript(() => {
+      for (const name of ['checkout', 'example-shop:checkout'])
+        localStorage.setItem(name, '{"step":2}');
+    });
+    const page = await openTab();
+    await page.evaluate(() => localStorage.clear());
+    await button(page).click();
+    await expectConfirmed(page);
+
+    const blocked = await context.newPage();
+    await blocked.addInitScript(() => {
+      const get = () => {
+        throw new DOMException('Access is denied', 'SecurityError');
+      };
+      Object.defineProperty(window, 'localStorage', { get });
+    });
+    await blocked.goto(url);
+    await see(blocked, 'storage is blocked');
+  });
+
+  test('the status and its button are on the screen, after a reload too', async () => {
+    const { openTab } = await visit();
+    const page = await openTab();
+    await page.setViewportSize({ width: size.viewport.width, height: 520 });
+    for (const cause of [() => button(page).click(), () => page.reload()]) {
+      await answerInstead(504, { 'retry-after': '60' });
+      await cause();
+      await see(page, 'Not confirmed yet');
+      for (const part of [page.getByRole('status'), button(page, 'Check again')]) {
+        const { y, height } = (await part.boundingBox())!;
+        expect([y >= 0, y + height <= 520]).toEqual([true, true]);
+      }
+      await page.evaluate(() => scrollTo(0, 0));
+    }
+    await screenshot(page, 'small', false);
+  });
+
+  test('a cart that has been ordered with other details names that order, and offers a new one', async () => {
+    const { shop, openTab, expectConfirmed } = await visit();
+    const page = await openTab();
+    const { key, order } = JSON.parse(
+      (await page.evaluate(() => localStorage.getItem('example-shop:checkout')))!,
+    );
+    const { id } = (await shop.create(key, order)).body;
+    await button(page).click();
+    await page.getByText(`as order ${id}`).waitFor();
+    await button(page, 'Buy this cart again').click();
+    await button(page).click();
+    await expectConfirmed(page, 2);
+  });
+
+  test('when the ordering tab is suspended the other takes over, and waking it takes nothing back', async () => {
+    const { openTab, expectConfirmed } = await visit();
+    const [ordering, other] = [await openTab(), await openTab()];
+    await ordering.route('**/orders', (route) => route.abort(), { times: 1 });
+    await button(ordering).click();
+    await see(other, 'Awaiting confirmation');
+    const session = await context.newCDPSession(ordering);
+    await session.send('Debugger.enable');
+    await session.send('Debugger.pause');
+    await expectConfirmed(other);
+    await session.send('Debugger.disable');
+    for (const tab of [ordering, other]) await expectConfirmed(tab);
+  });
+
+  test("a field's message goes once the field is corrected", async () => {
+    const page = await (await visit()).openTab('');
+    await button(page).click();
+    await page.getByText('Enter your name.').waitFor();
+    await page.getByLabel('Name').fill('T');
+    expect(await page.locator('.hint').allTextContents()).toEqual(['', '', '', '', '']);
+  });
+
   test("a proxy's 403 is given as the reason, and the order can be placed again", async () => {
     const { shop, openTab, expectConfirmed } = await visit();
     const page = await openTab();

@@ -1,82 +1,75 @@
 import { OrderOnceClient } from 'order-once/client';
 import './lose-response.js';
+import { isOpen, load, save, saveIntent } from './store.js';
 import { draw, form, readDetails } from './view.js';
 
+const TIMEOUT_MS = 5000;
+
 async function post(path, body) {
-  const response = await fetch(path, { method: 'POST', body: JSON.stringify(body) });
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await fetch(path, { method: 'POST', body: JSON.stringify(body), signal });
   if (!response.ok) throw new Error(`The shop answered ${response.status}`);
   return response.json();
 }
 
-// The one state that the page is drawn from: {key, order, intent}. It lives in localStorage, so a
-// reload or a second tab carries on with the same key, and shows what was really sent.
-const load = () => JSON.parse(localStorage.getItem('checkout'));
-function save(checkout) {
-  localStorage.setItem('checkout', JSON.stringify(checkout));
-  draw(checkout);
-}
-
-const saveIntent = (intent) => save({ ...load(), intent });
-const intentIn = (...states) => [load()?.intent].find((intent) => states.includes(intent?.state));
-
 const client = new OrderOnceClient({
   url: SERVICE_URL,
   token: async ({ key }) => (await post('/tokens', { key })).token,
-  retry: { baseMs: 1500, maxTotalMs: 15_000 },
-  // A settled intent stays too, as the confirmation.
-  store: {
-    save: saveIntent,
-    load: () => intentIn('pending', 'unresolved'),
-    remove() {},
-    list: () => [],
+  retry: { baseMs: 1500, maxMs: 3000, attemptTimeoutMs: TIMEOUT_MS, maxTotalMs: 15_000 },
+  // A settled intent stays stored too, as the confirmation.
+  store: { save: saveIntent, load() {}, remove() {}, list: () => [] },
+  onChange(intent) {
+    saveIntent(intent);
+    draw(load());
   },
-  onChange: saveIntent,
 });
 
-/** One tab and one click at a time. The key would keep it to one order anyway. */
-function inTurn(work) {
-  navigator.locks.request('checkout', work).then(
-    () => draw(load()),
-    (error) => draw(load(), { error, retry: () => inTurn(work) }),
-  );
+/** One step at a time, and a failed one can be tried again. Tabs need no lock: the key keeps them to one order. */
+let [busy, failed] = [];
+async function step(work) {
+  if (busy) return;
+  [busy, failed] = [true, undefined];
+  await work().catch((error) => (failed = { error, retry: () => step(work) }));
+  busy = false;
+  draw(load(), failed);
 }
 
 /** An open intent goes again as it is, with its key and its bytes. */
-async function resume(...states) {
-  const open = intentIn(...states);
-  if (open) await client.resume(open);
+async function resume() {
+  if (isOpen(load())) await client.resume(load().intent);
 }
 
 async function send(details) {
   const { key, order, intent } = load();
-  if (intent && intent.state !== 'rejected') return resume('pending', 'unresolved');
+  if (intent && intent.state !== 'rejected') return resume();
   await client.createOrder({ ...order, ...details }, { key });
 }
 
-/** Only a confirmed checkout is ever replaced. A new key means a new order. */
+/** Only a cart that is known to be ordered is ever replaced. A new key means a new order. */
 async function begin(replacing) {
-  if (load()?.key === replacing) save(await post('/checkouts'));
+  const next = await post('/checkouts');
+  if (load()?.key === replacing) save(next);
 }
 
 form.addEventListener('submit', (event) => {
   event.preventDefault();
   const details = readDetails();
-  if (details) inTurn(() => send(details));
+  if (details) void step(() => send(details));
 });
-const check = () => inTurn(() => resume('pending', 'unresolved'));
-document.querySelector('#check').addEventListener('click', check);
+document.querySelector('#check').addEventListener('click', () => step(resume));
 document.querySelector('#again').addEventListener('click', () => {
-  const confirmed = intentIn('completed');
-  if (confirmed) inTurn(() => begin(confirmed.key));
+  const { key, intent } = load();
+  if (intent && !isOpen(load())) void step(() => begin(key));
 });
-window.addEventListener('online', check);
+window.addEventListener('online', () => (failed ? failed.retry() : step(resume)));
 
-// The tab that is sending holds the turn. If the intent is still pending when that comes to this
-// one, that tab has been closed.
+// A tab that is sending stores each attempt. If it falls silent, it has been closed or put to sleep.
+let silence;
 window.addEventListener('storage', () => {
-  draw(load());
-  if (intentIn('pending')) inTurn(() => resume('pending'));
+  draw(load(), failed);
+  clearTimeout(silence);
+  if (load()?.intent?.state === 'pending') silence = setTimeout(step, TIMEOUT_MS + 1000, resume);
 });
 
 draw(load());
-inTurn(() => (load() ? resume('pending', 'unresolved') : begin()));
+void step(() => (load() ? resume() : begin()));

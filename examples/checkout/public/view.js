@@ -12,12 +12,13 @@ const inputs = [...form.querySelectorAll('input')];
 const SETTLE_MS = 700;
 let [drawn, settling, used] = [];
 for (const type of ['click', 'submit']) form.addEventListener(type, () => (used = true));
+form.addEventListener('input', ({ target }) => target.validity.valid && showHint(target, false));
 
 /** Shows a checkout. `trouble` is a step that failed in this tab, and the way to try it again. */
 export function draw(checkout, trouble) {
   const { key, order, intent } = checkout ?? {};
   const sent = intent && JSON.parse(intent.body);
-  const words = trouble ? wordsForTrouble(trouble.error) : wordsFor(intent, sent, money);
+  const words = trouble ? wordsForTrouble(trouble.error) : wordsFor(checkout, sent, money);
   const editable = Boolean(order) && !trouble && (!intent || words.look === 'rejected');
   const view = JSON.stringify([key, intent?.body, words]);
   $('#retry').onclick = trouble?.retry;
@@ -33,14 +34,15 @@ export function draw(checkout, trouble) {
   $('#text').textContent = words.text;
   $('#place').hidden = !editable;
   $('#check').hidden = intent?.state !== 'unresolved' || Boolean(trouble);
-  $('#again').hidden = words.look !== 'confirmed';
+  $('#again').hidden = !words.ordered;
   $('#retry').hidden = !trouble;
 
   const errors = intent?.problem?.errors ?? [];
   const refused = ({ name }) => errors.some(({ pointer }) => pointer.endsWith(`/${name}`));
   const first = mark(refused);
   // Focus follows what the shopper has set off. A tab that only watches keeps its own.
-  if (used) (first ?? (words.heading ? $('#status') : inputs[0])).focus();
+  // It never goes to a field that is right, where a second Enter would place the order unseen.
+  if (used) (first ?? $(words.heading ? '#status' : 'h1')).focus();
   if (used || intent) holdButtons();
   drawn = view;
 }
@@ -56,11 +58,13 @@ export function readDetails() {
 
 /** Shows its hint beside each bad field, and gives the first. */
 function mark(isBad) {
-  for (const input of inputs) {
-    input.ariaInvalid = isBad(input);
-    $(`#${input.name}-hint`).textContent = isBad(input) ? input.dataset.hint : '';
-  }
+  for (const input of inputs) showHint(input, isBad(input));
   return inputs.find(isBad);
+}
+
+function showHint(input, isBad) {
+  input.ariaInvalid = isBad;
+  $(`#${input.name}-hint`).textContent = isBad ? input.dataset.hint : '';
 }
 
 function holdButtons() {

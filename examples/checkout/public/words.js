@@ -1,12 +1,13 @@
 const say = (look, heading = '', text = '') => ({ look, heading, text });
 
 /** What each state of the intent means to a shopper. `sent` is its order. */
-export function wordsFor(intent, sent, money) {
-  const { state, attempts, status, receipt, replayed, problem } = intent ?? {};
+export function wordsFor(checkout, sent, money) {
+  if (!checkout) return say('waiting', 'Loading your cart');
+  const { state, attempts, status, receipt, replayed, problem } = checkout.intent ?? {};
   if (state === 'completed') {
     const order = `Order ${receipt.id}, ${money(receipt.total, receipt.currency)}, for ${sent.customer.name}.`;
     const found = replayed ? ' The retry found the order that your first attempt had made.' : '';
-    return say('confirmed', 'Order confirmed', order + found);
+    return { ...say('confirmed', 'Order confirmed', order + found), ordered: true };
   }
   if (state === 'unresolved') {
     const advice =
@@ -23,8 +24,9 @@ export function wordsFor(intent, sent, money) {
     );
   }
   if (problem?.original || problem?.orderId) {
-    const advice = 'It went through with other details. Please contact us to change them.';
-    return say('unresolved', 'This cart has been ordered already', advice);
+    const id = problem.orderId ?? problem.original.location.split('/').at(-1);
+    const advice = `It went through as order ${id}, with other details. To change them, write to help@shop.example.`;
+    return { ...say('unresolved', 'This cart has been ordered already', advice), ordered: true };
   }
   if (!problem) return say('');
   const advice = problem.errors
@@ -33,12 +35,19 @@ export function wordsFor(intent, sent, money) {
   return say('rejected', 'Your order was not placed', advice);
 }
 
-export function wordsForTrouble(error) {
-  return error.name === 'QuotaExceededError'
-    ? say(
-        'unresolved',
-        "Your browser's storage is full",
-        'We need a little to keep your order safe. Please free some, and try again.',
-      )
-    : say('unresolved', 'We cannot reach the shop', 'Please check your connection, and try again.');
+const STORAGE = {
+  QuotaExceededError: ['full', 'free some'],
+  SecurityError: ['blocked', 'allow it for this site'],
+};
+
+export function wordsForTrouble({ name }) {
+  const [fault, cure] = STORAGE[name] ?? [];
+  if (!fault)
+    return say(
+      'unresolved',
+      'We cannot reach the shop',
+      'Please check your connection, and try again.',
+    );
+  const advice = `We need a little to keep your order safe. Please ${cure}, and try again.`;
+  return say('unresolved', `Your browser's storage is ${fault}`, advice);
 }
