@@ -237,6 +237,13 @@ test('real responses, errors included, are as the OpenAPI document says', async 
   );
   const statuses = '200 201 400 401 403 404 409 410 413 415 422 429 503'.split(' ');
   expect(seen).toEqual(new Set([...routes, ...statuses]));
+  const { Order, Receipt } = document.components.schemas;
+  const made = (await shop.get(`/orders/${id}/events`)).body.events[0].order;
+  expect(Order.example).toEqual({
+    ...made,
+    id: Receipt.example.id,
+    createdAt: Receipt.example.createdAt,
+  });
   const parameters = (path: string) => document.paths[path].get.parameters.map(({ name }) => name);
   expect(parameters('/orders')).toEqual(
     expect.arrayContaining(['limit', 'cursor', 'externalId', 'status', 'createdFrom', 'createdTo']),

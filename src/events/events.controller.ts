@@ -14,7 +14,7 @@ import {
   UUID,
 } from '../http/api-docs.js';
 import { Budget } from '../http/budget.js';
-import { ORDER, ORDER_ID } from '../orders/order.schemas.js';
+import { NEXT_CURSOR, ORDER, ORDER_ID } from '../orders/order.schemas.js';
 import { bytesOf, cursorAfter, cutPage, DEFAULT_LIMIT, PageQuery } from '../orders/page.js';
 import { orderIdOf } from '../orders/read-orders.js';
 import { Requires, type CallerRequest } from '../tenants/access.js';
@@ -29,6 +29,7 @@ const TYPE = {
 };
 const SEQUENCE = {
   ...INTEGER,
+  example: 1,
   description: '1 for `order.created`, and higher for each later event of its order.',
 };
 const EVENT = named(
@@ -43,7 +44,7 @@ const AUTHOR = objectOf({
 });
 const HISTORY = objectOf({
   events: arrayOf({ allOf: [EVENT, AUTHOR] }),
-  nextCursor: nullable(STRING),
+  nextCursor: NEXT_CURSOR,
 });
 
 @ApiTags('Events')

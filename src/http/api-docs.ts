@@ -1,6 +1,6 @@
 import { applyDecorators } from '@nestjs/common';
 import { ApiResponse, type ApiResponseOptions } from '@nestjs/swagger';
-import { PROBLEMS, type ProblemCode } from '../problems/problem.js';
+import { Problem, PROBLEMS, type ProblemCode } from '../problems/problem.js';
 
 export type Schema = Record<string, unknown>;
 
@@ -8,9 +8,6 @@ export const STRING: Schema = { type: 'string' };
 export const INTEGER: Schema = { type: 'integer' };
 export const UUID: Schema = { type: 'string', format: 'uuid' };
 export const TIME: Schema = { type: 'string', format: 'date-time' };
-
-/** The page at /docs puts the id of its last order in the place of this. */
-export const LAST_ORDER = 'last-order';
 
 export const arrayOf = (items: Schema): Schema => ({ type: 'array', items });
 
@@ -66,8 +63,14 @@ export function ApiJson(
   description: string,
   schema: Schema,
   headers: object = {},
+  example?: object,
 ): MethodDecorator {
-  const response = { status, description, schema, headers: { ...REQUEST_ID, ...headers } };
+  const response = {
+    status,
+    description,
+    schema: example ? { allOf: [schema], example } : schema,
+    headers: { ...REQUEST_ID, ...headers },
+  };
   return ApiResponse(response as ApiResponseOptions);
 }
 
@@ -78,6 +81,26 @@ export const BODY_PROBLEMS: ProblemCode[] = [
   'UNSUPPORTED_MEDIA_TYPE',
   'TOO_MANY_REQUESTS',
 ];
+
+const ORDER_ID = '01a2f1c4-7b00-7c3e-9a41-5d0c8e6f2b17';
+const MEMBERS: Partial<Record<ProblemCode, Record<string, unknown>>> = {
+  VALIDATION_FAILED: { errors: [{ pointer: '/lines/0/quantity', message: 'must be above zero' }] },
+  TOTAL_MISMATCH: { total: '20.95' },
+  EXTERNAL_ID_CONFLICT: { orderId: ORDER_ID, version: 1 },
+  ORDER_CANCELLED: { orderId: ORDER_ID },
+  ORDER_REDACTED: { orderId: ORDER_ID },
+  REVISION_CONFLICT: { orderId: ORDER_ID },
+  ACKNOWLEDGEMENT_CONFLICT: { orderId: ORDER_ID },
+  VERSION_CONFLICT: { version: 2 },
+  IDEMPOTENCY_KEY_REUSED: { original: { status: 201, location: `/orders/${ORDER_ID}` } },
+};
+
+function exampleOf(code: ProblemCode): [string, object] {
+  return [
+    code,
+    { value: new Problem(code, PROBLEMS[code].advice, MEMBERS[code]).details('request-1') },
+  ];
+}
 
 /** Documents the codes that a route can give, under their statuses. */
 export function ApiProblems(...codes: ProblemCode[]): MethodDecorator {
@@ -90,7 +113,12 @@ export function ApiProblems(...codes: ProblemCode[]): MethodDecorator {
         status,
         description: own.map((code) => `\`${code}\`: ${PROBLEMS[code].advice}`).join('\n\n'),
         headers: { ...REQUEST_ID, ...(retry && { 'Retry-After': header('In seconds.', false) }) },
-        content: { 'application/problem+json': { schema: PROBLEM } },
+        content: {
+          'application/problem+json': {
+            schema: PROBLEM,
+            examples: Object.fromEntries(own.map(exampleOf)),
+          },
+        },
       } as ApiResponseOptions);
     }),
   );

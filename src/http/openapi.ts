@@ -3,39 +3,26 @@ import { ApiProperty, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
 import type { ApiPropertyOptions, OpenAPIObject } from '@nestjs/swagger';
 import { VERSION } from '../config/version.js';
 import { declared } from '../input/field.js';
-import { LAST_ORDER, namedSchemas } from './api-docs.js';
-
-const PAGE_SCRIPT = `{
-  document.head.insertAdjacentHTML('beforeend', '<meta name="viewport" content="width=device-width, initial-scale=1">');
-  const send = window.fetch;
-  let last = '${LAST_ORDER}';
-  window.fetch = async (url, options) => {
-    const response = await send(String(url).replace('/${LAST_ORDER}', '/' + last), options);
-    last = response.headers.get('Location')?.split('/').at(-1) ?? last;
-    return response;
-  };
-}`;
-
-// Swagger UI's tables and summaries keep their desktop columns at any width.
-const ON_A_PHONE = `@media (max-width: 640px) {
-  .swagger-ui .wrapper, .swagger-ui .table-container, .swagger-ui .responses-inner { padding: 0 8px; }
-  .swagger-ui .opblock-summary-path-description-wrapper { flex-wrap: wrap; }
-  .swagger-ui .opblock .opblock-summary-description { flex-basis: 100%; }
-  .swagger-ui .opblock-body :is(table, tbody, tr, td) { display: block; width: auto; max-width: none; }
-  .swagger-ui .opblock-body thead, .swagger-ui .opblock-body td.response-col_links { display: none; }
-  .swagger-ui .opblock-section-header { flex-wrap: wrap; }
-}`;
+import { namedSchemas } from './api-docs.js';
+import { DOCS_PAGE } from './docs-page.js';
 
 /** Serves /openapi.json and /docs. The document is built when it is first asked for. */
 export function serveOpenApi(app: INestApplication): void {
   const base = new DocumentBuilder()
     .setTitle('order-once')
     .setDescription(
-      'One intent makes one order. Give each intent an Idempotency-Key, and repeat the request ' +
-        'under that key until it gets an answer that is not retryable.',
+      'Give each action, such as placing one order, an `Idempotency-Key` of its own. If no answer comes, ' +
+        'send the same request with the same key: it takes effect once.\n\n' +
+        'To try it here, press **Authorize** and paste an API key. Then make an order, and its id is filled in below.',
     )
     .setVersion(VERSION)
-    .addBearerAuth({ type: 'http', bearerFormat: 'API key, or order token' })
+    .addBearerAuth({
+      type: 'http',
+      bearerFormat: 'API key, or order token',
+      description:
+        'Paste an API key, which begins with `oo_`, without the word Bearer. The service prints one at its ' +
+        'first start, and `order-once api-key create TENANT` makes another.',
+    })
     .addGlobalParameters({
       name: 'X-Request-Id',
       in: 'header',
@@ -55,11 +42,7 @@ export function serveOpenApi(app: INestApplication): void {
   SwaggerModule.setup('docs', app, build, {
     jsonDocumentUrl: 'openapi.json',
     raw: ['json'],
-    customSiteTitle: 'order-once',
-    // By default the page sends the document's address to a third party's validator.
-    swaggerOptions: { validatorUrl: null, tryItOutEnabled: true },
-    customJsStr: PAGE_SCRIPT,
-    customCss: ON_A_PHONE,
+    ...DOCS_PAGE,
   });
 }
 

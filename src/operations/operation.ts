@@ -30,10 +30,14 @@ export const EXAMPLE_KEY = 'shop:100234';
 /** Every operation that has a route, by name. */
 export const operations: Map<string, ServiceOperation> = new Map();
 
+/** Their names, for OpenAPI. It fills as the routes are declared. */
+export const operationNames: string[] = [];
+
 /** Makes a route idempotent, with its permission, its log line and its place in OpenAPI. */
 export function Runs(operation: ServiceOperation): MethodDecorator {
   const { name, permission, problems, fingerprint } = operation;
   operations.set(name, operation);
+  operationNames.push(name);
   return applyDecorators(
     Requires(
       permission,
@@ -52,7 +56,8 @@ export function Runs(operation: ServiceOperation): MethodDecorator {
     ApiHeader({
       name: 'Idempotency-Key',
       required: true,
-      description: 'One per intent: 1 to 255 printable ASCII characters, bare or in double quotes.',
+      description:
+        'A new one for each action, and the same for its retries: 1 to 255 printable ASCII characters.',
       schema: { type: 'string', example: EXAMPLE_KEY },
     }),
     ApiHeader({

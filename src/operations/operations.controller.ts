@@ -7,7 +7,7 @@ import { idempotencyKey } from '../input/idempotency-key.js';
 import { Attempts, type KeyState } from '../nest/extension.js';
 import { Problem } from '../problems/problem.js';
 import { authorise, CurrentCaller, Requires, type Caller } from '../tenants/access.js';
-import { EXAMPLE_KEY, lookUpKey, operations } from './operation.js';
+import { EXAMPLE_KEY, lookUpKey, operationNames, operations } from './operation.js';
 
 class KeyQuery {
   @Field(idempotencyKey, { required: true, example: EXAMPLE_KEY }) key!: string;
@@ -15,7 +15,11 @@ class KeyQuery {
 
 const KEY_STATE = objectOf(
   { state: { type: 'string', enum: ['completed', 'pending', 'absent'] } },
-  { status: { type: 'integer' }, response: { type: 'object' }, expiresAt: nullable(TIME) },
+  {
+    status: { type: 'integer', example: 201 },
+    response: { type: 'object' },
+    expiresAt: nullable(TIME),
+  },
 );
 
 @ApiTags('Operations')
@@ -29,7 +33,10 @@ export class OperationsController {
   @Get(':operation')
   @Requires('any', ['VALIDATION_FAILED', 'NOT_FOUND'])
   @ApiOperation({ summary: 'Find out what became of a key' })
-  @ApiParam({ name: 'operation', example: 'create_order' })
+  @ApiParam({
+    name: 'operation',
+    schema: { type: 'string', enum: operationNames, example: 'create_order' },
+  })
   @ApiJson(200, '`absent` does not mean failed: the request may be on its way.', KEY_STATE)
   async getOperation(
     @CurrentCaller() caller: Caller,
@@ -38,7 +45,7 @@ export class OperationsController {
   ): Promise<Pick<KeyState, 'state'>> {
     const operation = operations.get(name);
     if (!operation) {
-      throw new Problem('NOT_FOUND', `The operations are ${[...operations.keys()].join(', ')}.`);
+      throw new Problem('NOT_FOUND', `The operations are ${operationNames.join(', ')}.`);
     }
     const mayRead = caller.permissions.includes('orders:read');
     if (!mayRead) authorise(caller, operation.permission);

@@ -7,7 +7,7 @@ import { integer } from '../input/decimal.js';
 import { Field } from '../input/field.js';
 import { object } from '../input/parse-input.js';
 import { OrderInput } from '../orders/order.input.js';
-import { EXAMPLE_ORDER } from '../orders/order.schemas.js';
+import { EXAMPLE_ORDER } from '../orders/order.examples.js';
 import { priceOrder } from '../orders/pricing.js';
 import { Problem } from '../problems/problem.js';
 import { CurrentCaller, Requires, type Caller } from '../tenants/access.js';

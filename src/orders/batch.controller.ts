@@ -10,7 +10,8 @@ import { Requires, type CallerRequest } from '../tenants/access.js';
 import { Batch } from './batch.js';
 import { BatchInput, MAX_BATCH_BYTES, MAX_ITEMS } from './batch.input.js';
 import { CREATE_ORDER } from './create-order.js';
-import { BATCH_RESULTS, EXAMPLE_ORDER } from './order.schemas.js';
+import { EXAMPLE_ORDER } from './order.examples.js';
+import { BATCH_RESULTS } from './order.schemas.js';
 
 const EXAMPLE = {
   items: [

@@ -1,9 +1,7 @@
 import type { ApiParamOptions } from '@nestjs/swagger';
-import type { NewOrder } from '../api/types.js';
 import {
   arrayOf,
   INTEGER,
-  LAST_ORDER,
   named,
   nullable,
   objectOf,
@@ -14,31 +12,21 @@ import {
 } from '../http/api-docs.js';
 import type { Schema } from '../http/api-docs.js';
 import { storedSchema } from '../input/stored-schema.js';
+import { EXAMPLE_READ, EXAMPLE_RECEIPT } from './order.examples.js';
 import { LineInput, OrderInput, OUTCOMES } from './order.input.js';
 
 const STATUS = { type: 'string', enum: ['received', 'cancelled'] };
-const AMOUNT = { type: 'string', pattern: String.raw`^\d+(\.\d+)?$`, example: '21.24' };
+const AMOUNT = { type: 'string', pattern: String.raw`^\d+(\.\d+)?$` };
 
 export const ORDER_ID: ApiParamOptions = {
   name: 'id',
   type: String,
-  example: LAST_ORDER,
-  description: "The order's id. On /docs, the example stands for the last order made there.",
+  description: "The order's id. On /docs, that of the last order made there is filled in.",
 };
 
-export const EXAMPLE_ORDER: NewOrder = {
-  externalId: 'shop-100234',
-  currency: 'GBP',
-  customer: { name: 'Test Buyer', email: 'buyer@example.com' },
-  shippingAddress: { line1: '1 Example Road', city: 'Leeds', country: 'GB' },
-  lines: [{ sku: 'MUG-1', name: 'Enamel mug', quantity: 2, unitPrice: '8.50' }],
-  adjustments: [{ type: 'shipping', amount: '3.95' }],
-  expectedTotal: '20.95',
-};
-
-export const RECEIPT: Schema = named(
-  'Receipt',
-  objectOf(
+export const RECEIPT: Schema = named('Receipt', {
+  example: EXAMPLE_RECEIPT,
+  ...objectOf(
     {
       id: UUID,
       externalId: nullable(STRING),
@@ -54,11 +42,12 @@ export const RECEIPT: Schema = named(
       },
     },
   ),
-);
+});
 
 const CHANGE = { type: 'string', enum: ['created', 'amended', 'cancelled', 'none', 'stale'] };
 
 export const SYNC_RECEIPT: Schema = named('SyncReceipt', {
+  example: { ...EXAMPLE_RECEIPT, change: 'created' },
   allOf: [RECEIPT, objectOf({ change: CHANGE })],
 });
 
@@ -75,6 +64,7 @@ const acknowledgement = (of: object): Schema =>
   objectOf({ ...of, outcome: OUTCOME, at: TIME }, { reference: STRING, reason: STRING });
 
 export const ORDER: Schema = named('Order', {
+  example: EXAMPLE_READ,
   allOf: [
     storedSchema(OrderInput, PRICED, ['expectedTotal']),
     objectOf(
@@ -97,17 +87,19 @@ export const ORDER: Schema = named('Order', {
   ],
 });
 
+export const NEXT_CURSOR: Schema = { ...nullable(STRING), example: null };
+
 export const ORDER_PAGE: Schema = objectOf({
   orders: arrayOf(ORDER),
-  nextCursor: nullable(STRING),
+  nextCursor: NEXT_CURSOR,
 });
 
 export const BATCH_RESULTS: Schema = objectOf({
   results: arrayOf(
     objectOf({
-      idempotencyKey: nullable(STRING),
-      status: INTEGER,
-      replayed: { type: 'boolean' },
+      idempotencyKey: { ...nullable(STRING), example: EXAMPLE_READ.idempotencyKey },
+      status: { ...INTEGER, example: 201 },
+      replayed: { type: 'boolean', example: false },
       body: { oneOf: [RECEIPT, PROBLEM] },
       expiresAt: nullable(TIME),
     }),

@@ -18,21 +18,18 @@ import { CREATE_ORDER, intentToCreate } from './create-order.js';
 import { listOrders } from './list-orders.js';
 import { emailInUrl } from './order-names.js';
 import { OrderQuery } from './order-query.js';
+import {
+  ACKNOWLEDGEMENTS,
+  AMENDMENTS,
+  EXAMPLE_ORDER,
+  EXAMPLE_RECEIPT,
+  UPDATES,
+} from './order.examples.js';
 import { OrderReader } from './order-reader.js';
 import { AcknowledgeInput, AmendInput, CancelInput, OrderInput, SyncInput } from './order.input.js';
-import {
-  EXAMPLE_ORDER,
-  ORDER,
-  ORDER_ID,
-  ORDER_PAGE,
-  RECEIPT,
-  SYNC_RECEIPT,
-} from './order.schemas.js';
+import { ORDER, ORDER_ID, ORDER_PAGE, RECEIPT, SYNC_RECEIPT } from './order.schemas.js';
 import { orderIdOf } from './read-orders.js';
 import { intentToSync, SYNC_ORDER, type Sync } from './sync-order.js';
-
-const EXAMPLE_AMENDMENT = { expectedVersion: 1, order: { ...EXAMPLE_ORDER, note: 'Ring twice' } };
-const EXAMPLE_ACKNOWLEDGEMENT = { version: 2, outcome: 'accepted', reference: 'SO-5001' };
 
 @ApiTags('Orders')
 @Controller('orders')
@@ -62,7 +59,7 @@ export class OrdersController {
   @ApiOperation({ summary: "Take a channel's update of an order, in any order" })
   @ApiBody({
     type: SyncInput,
-    examples: { update: { value: { revision: 1, order: EXAMPLE_ORDER } } },
+    examples: UPDATES,
   })
   @ApiJson(201, 'This key made the order.', SYNC_RECEIPT, SUCCESS_HEADERS)
   @ApiJson(
@@ -70,6 +67,7 @@ export class OrdersController {
     'The order was there. `change` says what has become of it.',
     SYNC_RECEIPT,
     SUCCESS_HEADERS,
+    { ...EXAMPLE_RECEIPT, change: 'stale' },
   )
   syncOrder(@Body() input: SyncInput): Intent<Sync> {
     return intentToSync(input);
@@ -79,12 +77,13 @@ export class OrdersController {
   @ApiParam(ORDER_ID)
   @Runs(AMEND_ORDER)
   @ApiOperation({ summary: "Replace an order's content with its next version" })
-  @ApiBody({ type: AmendInput, examples: { amendment: { value: EXAMPLE_AMENDMENT } } })
+  @ApiBody({ type: AmendInput, examples: AMENDMENTS })
   @ApiJson(
     200,
     'The order has this content, or this key gave it that before.',
     RECEIPT,
     SUCCESS_HEADERS,
+    { ...EXAMPLE_RECEIPT, version: 2 },
   )
   amendOrder(@Param('id') id: string, @Body() input: AmendInput): Intent<Amendment> {
     return intentToAmend(id, input);
@@ -96,7 +95,7 @@ export class OrdersController {
   @ApiOperation({
     summary: 'Record whether the ERP accepted a version of an order, or its cancellation',
   })
-  @ApiBody({ type: AcknowledgeInput, examples: { accepted: { value: EXAMPLE_ACKNOWLEDGEMENT } } })
+  @ApiBody({ type: AcknowledgeInput, examples: ACKNOWLEDGEMENTS })
   @ApiJson(200, 'It is on record.', RECEIPT, SUCCESS_HEADERS)
   acknowledgeOrder(
     @Param('id') id: string,
@@ -114,7 +113,10 @@ export class OrdersController {
     required: false,
     examples: { reason: { value: { reason: 'Ordered by mistake' } } },
   })
-  @ApiJson(200, 'The order is cancelled.', RECEIPT, SUCCESS_HEADERS)
+  @ApiJson(200, 'The order is cancelled.', RECEIPT, SUCCESS_HEADERS, {
+    ...EXAMPLE_RECEIPT,
+    status: 'cancelled',
+  })
   cancelOrder(@Param('id') id: string, @Body() input: CancelInput): Intent<Cancellation> {
     return intentToCancel(id, input);
   }

@@ -14,16 +14,26 @@ export const PROBLEMS = {
   FORBIDDEN: { status: 403, advice: 'These credentials do not allow this request.' },
   NOT_FOUND: { status: 404, advice: 'This tenant has no such thing.' },
   IDEMPOTENCY_KEY_IN_USE: { status: 409, advice: 'Retry with the same key.', retryAfter: 1 },
-  EXTERNAL_ID_CONFLICT: { status: 409, advice: 'Ask a person. Never make a new key.' },
-  ORDER_CANCELLED: { status: 409, advice: 'Ask a person. Never make a new key.' },
-  ORDER_REDACTED: { status: 409, advice: 'Ask a person. Never make a new key.' },
+  EXTERNAL_ID_CONFLICT: {
+    status: 409,
+    advice: 'This externalId has an order. To change that, amend it.',
+  },
+  ORDER_CANCELLED: { status: 409, advice: 'That is final. A new order needs a new externalId.' },
+  ORDER_REDACTED: {
+    status: 409,
+    advice: 'Its personal data is erased, so it takes no new content.',
+  },
   VERSION_CONFLICT: { status: 409, advice: 'Read the order at its `version`, and decide anew.' },
   REVISION_CONFLICT: { status: 409, advice: "Fetch the channel's newest revision, and sync that." },
   ACKNOWLEDGEMENT_CONFLICT: { status: 409, advice: "Read the order's last acknowledgement." },
   CURSOR_INVALID: { status: 410, advice: 'Start again without a cursor, and skip known ids.' },
   PAYLOAD_TOO_LARGE: { status: 413, advice: 'Send up to 2 MiB, or 8 MiB for a batch.' },
   UNSUPPORTED_MEDIA_TYPE: { status: 415, advice: 'Send uncompressed application/json.' },
-  IDEMPOTENCY_KEY_REUSED: { status: 422, advice: 'Ask a person. Never make a new key.' },
+  IDEMPOTENCY_KEY_REUSED: {
+    status: 422,
+    advice:
+      'This key has been used with other input. A new action needs a new key; a retry needs the same input.',
+  },
   TOO_MANY_REQUESTS: { status: 429, advice: 'Retry with the same key.', retryAfter: 1 },
   INTERNAL_ERROR: { status: 500, advice: 'The outcome is unknown. Retry with the same key.' },
   UNAVAILABLE: {

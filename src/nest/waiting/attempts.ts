@@ -46,9 +46,13 @@ export class Attempts {
     const answer = attempt.open?.(saved) ?? saved;
     if (answer.fingerprint === attempt.fingerprint) return answer;
     const original = { status: answer.status, location: answer.location };
-    throw new IdempotencyError('IDEMPOTENCY_KEY_REUSED', 'This key was used with other input.', {
-      original,
-    });
+    throw new IdempotencyError(
+      'IDEMPOTENCY_KEY_REUSED',
+      'This key was used with other input. A new action needs a new key.',
+      {
+        original,
+      },
+    );
   }
 
   isPending(key: ScopedKey): boolean {
