@@ -19,6 +19,8 @@ const options = new Command('npm run bench --')
 
 const PEERS: Name[] = ['node-idempotency', 'hand-written'];
 
+const warm = new Set<Contender>();
+
 const rig = await startRig(64);
 try {
   const workloads = makeWorkloads(rig, options.orders);
@@ -48,13 +50,15 @@ async function compare(name: string, workload: Workload, contenders: Contender[]
     await workload.prepare?.(contender);
   }
 
-  // Round 0 warms up. Who goes first changes with every round.
+  // Round 0 warms up, and for longer if the program is new: its rate rises for some ten seconds. Who goes first changes with every round.
   const rounds = contenders.map((): Round[] => []);
   for (let round = 0; round <= options.rounds; round++) {
     console.error(`${name}: ${round ? `round ${round} of ${options.rounds}` : 'warming up'}`);
     for (const turn of contenders.keys()) {
       const at = (turn + round) % contenders.length;
-      const result = await runRound(workload, contenders[at], options.seconds * (round ? 1 : 2));
+      const warmUp = warm.has(contenders[at]) ? options.seconds : 12;
+      const result = await runRound(workload, contenders[at], round ? options.seconds : warmUp);
+      warm.add(contenders[at]);
       if (round > 0) rounds[at].push(result);
     }
   }

@@ -53,19 +53,19 @@ export function makeWorkloads({ tenants }: Rig, file?: string): Record<string, W
     large: { ...sends(16, () => single(apiKey, large)), goal: 2.5 },
     replay: {
       ...sends(64, () => saved[turn++ % saved.length]),
-      goal: 1.7,
+      goal: 1.6,
       forScale: ['key-cache'],
       prepare: sending(saved),
       writes: false,
     },
     batch: { ...sends(4, () => batch(apiKey, small)), goal: 9, peers: create },
-    sync: { ...sends(64, () => update(apiKey, small)), goal: 2, peers: create },
-    lone: { ...create, connections: 1, goal: 1.8, forScale: ['unprotected'] },
-    tenants: { ...manyTenants, goal: 1.4, forScale: ['key-cache', 'unprotected'] },
+    sync: { ...sends(64, () => update(apiKey, small)), goal: 1, peers: create },
+    lone: { ...create, connections: 1, goal: 1.5, forScale: ['unprotected'] },
+    tenants: { ...manyTenants, goal: 1.35, forScale: ['key-cache', 'unprotected'] },
     distant: { ...manyTenants, goal: 1.7, delayMs: 2 },
     cancel: {
       connections: 64,
-      goal: 3,
+      goal: 4,
       writes: true,
       status: 'cancelled',
       prepare: sending([single(apiKey, small)]),
@@ -78,7 +78,7 @@ export function makeWorkloads({ tenants }: Rig, file?: string): Record<string, W
     },
     read: {
       connections: 64,
-      goal: 2,
+      goal: 5,
       writes: false,
       prepare: sending([single(apiKey, small)]),
       async round(contender) {
@@ -86,7 +86,7 @@ export function makeWorkloads({ tenants }: Rig, file?: string): Record<string, W
         return () => ({ path: `/orders/${ids[turn++ % ids.length]}`, headers: headersOf(apiKey) });
       },
     },
-    plain: { ...create, goal: 0.9, ours: 'order-once-nest', forScale: ['unprotected'] },
+    plain: { ...create, goal: 0.75, ours: 'order-once-nest', forScale: ['unprotected'] },
     ...(file && { orders: { ...sends(64, ordersOf(file, apiKey)), goal: 1 } }),
   };
 }

@@ -64,11 +64,18 @@ export class Connection implements Sql {
   send(statement: QueryConfig, explain: (error: unknown) => unknown): Promise<QueryResult> {
     return (this.lastSent = new Promise<QueryResult>((resolve, reject) => {
       if (this.returned) throw explain(new Error('Its transaction had ended'));
-      this.client.query(statement, (error, result) => {
-        if (error) reject(explain(error));
-        else if (this.unconfirmed) reject(unavailable('The standby has not confirmed the commit.'));
-        else resolve(result);
-      });
+      // pg copies a statement that comes as an object, which only one with a name needs to.
+      const { name, text, values } = statement;
+      this.client.query(
+        (name ? statement : text) as string,
+        values as unknown[],
+        (error, result) => {
+          if (error) reject(explain(error));
+          else if (this.unconfirmed)
+            reject(unavailable('The standby has not confirmed the commit.'));
+          else resolve(result);
+        },
+      );
     }));
   }
 
