@@ -34,7 +34,7 @@ const FORMATS = {
   csv: {
     header:
       'externalId,currency,customer.name,customer.email,shippingAddress.line1,shippingAddress.city,shippingAddress.country,line.sku,line.name,line.quantity,line.unitPrice',
-    text(json: string) {
+    text: (json: string) => {
       const { externalId, currency, customer, shippingAddress, lines } = JSON.parse(json);
       const own = [
         externalId,

@@ -8,7 +8,7 @@ import { Webhook, WebhookVerificationError } from 'standardwebhooks';
 
 export function createAdapter({ secret, erp }) {
   const webhook = new Webhook(secret);
-  return createServer(async (request, response) => {
+  async function receive(request, response) {
     try {
       const event = webhook.verify(await text(request), request.headers);
       const acknowledgement = await book(erp, event);
@@ -18,7 +18,8 @@ export function createAdapter({ secret, erp }) {
       // order-once sends the event again, and shows this text to its operators.
       response.writeHead(error instanceof WebhookVerificationError ? 401 : 503).end(error.message);
     }
-  });
+  }
+  return createServer((request, response) => void receive(request, response));
 }
 
 async function book(erp, { sequence, order }) {

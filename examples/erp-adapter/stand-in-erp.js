@@ -44,10 +44,11 @@ export function createErp({ clientId, clientSecret }) {
     return [200, Object.assign(document, sent)];
   }
 
-  const server = createServer(async (request, response) => {
+  async function answer(request, response) {
     const [status, body] = await handle(request).catch(() => [400, { message: 'Bad request' }]);
     response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(body));
-  });
+  }
+  const server = createServer((request, response) => void answer(request, response));
   const erp = { server, documents, delayMs: 0 };
   return erp;
 }

@@ -33,7 +33,7 @@ export async function startErps(
   function book(erp: (typeof erps)[0], { id, sequence, order }) {
     if (erp.seen.has(id)) return;
     erp.seen.add(id);
-    if (erp.orders.get(order.id)?.sequence! > sequence) return;
+    if ((erp.orders.get(order.id)?.sequence ?? 0) > sequence) return;
     erp.orders.set(order.id, { sequence, state: `${order.version} ${order.status}` });
   }
 

@@ -85,7 +85,7 @@ test('revert spares a schema that instances are using, and if it is forced they 
 test("under a role's statement_timeout an index is built, or behind a pooler the cause is named", async () => {
   const database = await createDatabase();
   const env = { DATABASE_URL: database.directUrl };
-  for (const _ of ['personal data', 'filter indexes']) await cliJson(['migrate', 'revert'], env);
+  while (!(await cliJson(['migrate', 'revert'], env)).reverted.startsWith('FilterIndexes'));
   const blocker = new pg.Client(database.directUrl);
   await blocker.connect();
   await blocker.query(`ALTER DATABASE ${database.name} SET statement_timeout = 300`);
@@ -96,10 +96,9 @@ test("under a role's statement_timeout an index is built, or behind a pooler the
   void migrating.then(() => (ended = true));
   await eventually(async () => ended || (await stack.sql(outlasted, [database.name])).length > 0);
   await blocker.end();
-  expect(await migrating).toMatchObject(
-    process.env.TEST_PGBOUNCER
-      ? { code: 1, stderr: expect.stringContaining('statement_timeout') }
-      : { code: 0 },
+  const { code, stderr } = await migrating;
+  expect([code, stderr.includes('statement_timeout')]).toEqual(
+    process.env.TEST_PGBOUNCER ? [1, true] : [0, false],
   );
   await cliJson(['migrate'], env);
 });

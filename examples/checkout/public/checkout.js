@@ -56,19 +56,20 @@ form.addEventListener('submit', (event) => {
   const details = readDetails();
   if (details) void step(() => send(details));
 });
-document.querySelector('#check').addEventListener('click', () => step(resume));
+const check = () => void step(resume);
+document.querySelector('#check').addEventListener('click', check);
 document.querySelector('#again').addEventListener('click', () => {
   const { key, intent } = load();
   if (intent && !isOpen(load())) void step(() => begin(key));
 });
-window.addEventListener('online', () => (failed ? failed.retry() : step(resume)));
+window.addEventListener('online', () => (failed ? failed.retry() : check()));
 
 // A tab that is sending stores each attempt. If it falls silent, it has been closed or put to sleep.
 let silence;
 window.addEventListener('storage', () => {
   draw(load(), failed);
   clearTimeout(silence);
-  if (load()?.intent?.state === 'pending') silence = setTimeout(step, TIMEOUT_MS + 1000, resume);
+  if (load()?.intent?.state === 'pending') silence = setTimeout(check, TIMEOUT_MS + 1000);
 });
 
 draw(load());
