@@ -18,7 +18,7 @@ beforeAll(async () => {
   client = new pg.Client(database.directUrl);
   await client.connect();
   await client.query(readFileSync('test/fixtures/format-2.sql', 'utf8'));
-  await client.query('RESET search_path');
+  await client.query('RESET search_path; ANALYZE');
   await client.query('UPDATE erps SET url = $1', [erp.url]);
   await cliJson(['migrate'], env);
   api = caller((await serve(env)).url, released.apiKey);
@@ -43,6 +43,10 @@ test('orders and events read as they did, and every answer is replayed byte for 
   for (const { key, path, body, status, text } of released.requests) {
     expect(await api.post(path, body, key)).toMatchObject({ status, text });
   }
+});
+
+test("the migration removes the personal data from that release's statistics", async () => {
+  expect((await client.query(`SELECT attname FROM pg_stats WHERE pg_stats::text ILIKE '%renée%'`)).rows).toEqual([]);
 });
 
 test('after a purge, each late retry succeeds and changes nothing', async () => {

@@ -126,9 +126,7 @@ test("the guide's receiver books each order at its latest version, through a los
   const shop = stack.shop();
   const port = await getPort();
   const { secret } = await stack.json('erp', 'set', shop.name, '--url', `http://127.0.0.1:${port}`);
-  const [, code] = /```js\n(\/\/ npm install pg.*?)```/s.exec(
-    readFileSync('docs/integration.md', 'utf8'),
-  )!;
+  const [, code] = /```js\n(\/\/ npm install pg.*?)```/s.exec(readFileSync('docs/erp.md', 'utf8'))!;
   const env = {
     ERP_SECRET: secret,
     ERP_DATABASE_URL: stack.database.directUrl,
@@ -155,14 +153,20 @@ test("the guide's receiver books each order at its latest version, through a los
     async () =>
       (
         await stack.sql(
-          `SELECT FROM delivery_attempts WHERE tenant_id = $1 AND result = 'HTTP 204'`,
+          `SELECT FROM delivery_attempts WHERE tenant_id = $1 AND result = 'HTTP 200'`,
           [shop.id],
         )
       ).length === 4,
   );
-  expect([child.exitCode, await stack.sql('SELECT content FROM booked_orders')]).toEqual([
+  const { acknowledgement, cancelAcknowledgement, ...current } = (await shop.get(`/orders/${id}`))
+    .body;
+  expect([child.exitCode, await stack.sql('SELECT content FROM booked_orders')]).toMatchObject([
     null,
-    [{ content: (await shop.get(`/orders/${id}`)).body }],
+    [{ content: current }],
+  ]);
+  expect([acknowledgement, cancelAcknowledgement]).toMatchObject([
+    { version: 2, reference: 'SO-1' },
+    { outcome: 'accepted' },
   ]);
 });
 
