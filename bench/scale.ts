@@ -73,7 +73,7 @@ const parts = {
     show('create on a million orders, over on none', await ratio(create, empty.create), '×');
 
     const rows = await sql(
-      `SELECT id, external_id, created_at FROM orders TABLESAMPLE SYSTEM (1) WHERE tenant_id = $1 AND status = 'received'`,
+      `SELECT id, external_id, created_at FROM orders TABLESAMPLE SYSTEM (1) WHERE tenant_id = $1 AND status = 'received' AND details ? 'placedAt'`,
       [rig.tenants[0].id],
     );
     const any = () => rows[Math.floor(Math.random() * rows.length)];

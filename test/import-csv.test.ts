@@ -131,6 +131,12 @@ test('what a cell cannot say is not guessed, and its order falls whole, by row a
   );
 });
 
+test('quoted cells and CRLF are read rightly wherever the file is cut into pieces', async () => {
+  const rows = times(20_000, (n) => `${n},EUR,"é""\r\n${'x'.repeat(n % 7)}",1,"1"`);
+  const { stdout } = await check([HEADER, ...rows, 'bad,EUR,12" pipe,0,1'].join('\r\n'));
+  expect(stdout).toMatch(/^row 20002: rejected.*above zero.*\n20000 valid/);
+});
+
 test('two values for one field, or a line with no id, reject the order', async () => {
   const { stdout } = await check(
     [
@@ -171,6 +177,7 @@ test.each<[string, string | Buffer, object?]>([
     { externalId: 'externalId', 'line.unitPrice': 'Price' },
   ],
   ['"colour", which is no field', HEADER, { colour: 'currency' }],
+  ['Row 2 is over a million characters', `${HEADER}\na,EUR,"${'x\n'.repeat(1e6)}`],
   ['Row 3 has more cells', `${HEADER}\na,EUR,S,1,1\nb,EUR,S,1,1,50`],
   ['Row 3, column 3 has a stray quote', `${HEADER}\na,EUR,S,1,1\nb,EUR,"S,1,1\nc,EUR,S,1,1`],
 ])(

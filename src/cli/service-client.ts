@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { OrderOnceClient, type IntentStore } from '../client/index.js';
 import { readEnvironment } from '../config/environment.js';
 import { httpUrl } from './values.js';
@@ -11,5 +12,7 @@ export function serviceClient(url: string | undefined): OrderOnceClient {
     throw new Error('Give the service as --url, or check the file with --dry-run');
   const apiKey = readEnvironment()['ORDER_ONCE_API_KEY']?.trim();
   if (!apiKey) throw new Error("Set ORDER_ONCE_API_KEY to the tenant's API key");
+  // These commands stream. Left to itself, V8 lets their garbage grow to 80 MiB more before it collects.
+  setFlagsFromString('--heap-growing-percent=30');
   return new OrderOnceClient({ url: httpUrl(url), apiKey, store: NO_STORE });
 }

@@ -1,8 +1,7 @@
 // A CSV file as rows of text.
-import { CsvError, parse, type Options } from 'csv-parse';
-import { parse as parseAll } from 'csv-parse/sync';
 import type { FileHandle } from 'node:fs/promises';
-import { pipeline } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
+import Papa, { type ParseResult } from 'papaparse';
 import { plainName } from './fields.js';
 
 export interface Row {
@@ -18,31 +17,27 @@ export interface Layout {
   header: Row;
 }
 
-const MAX_ROW_BYTES = 2 ** 20;
+const MAX_ROW_LENGTH = 2 ** 20;
 const MAX_TITLE_ROWS = 100;
 const DELIMITERS = [',', ';', '\t'];
-const CSV: Options = {
-  record_delimiter: ['\r\n', '\n', '\r'],
-  relax_column_count: true,
-  max_record_size: MAX_ROW_BYTES,
-};
+
+/** In a cell too, so that it reads the same wherever the file was saved. */
+const withLineFeeds = (text: string): string => text.replaceAll(/\r\n?/g, '\n');
 
 export const NOT_UTF8: string =
   'is not UTF-8; save the file as "CSV UTF-8", or give --encoding, such as windows-1252';
 
 /** The header is the first row that has the column `idColumn`, and the delimiter is the one that shows it. */
 export function findLayout(head: Buffer, idColumn: string, encoding: string | undefined): Layout {
-  const text = new TextDecoder(encoding).decode(head, { stream: true });
+  const text = withLineFeeds(new TextDecoder(encoding).decode(head, { stream: true }));
   const stated = /^"?sep=(.)/i.exec(text)?.[1];
   const [layout] = (stated ? [stated] : DELIMITERS)
     .flatMap((delimiter) => {
-      const lenient = {
+      const rows = Papa.parse<string[]>(text, {
         delimiter,
-        relax_quotes: true,
-        skip_records_with_error: true,
-        to: MAX_TITLE_ROWS,
-      };
-      const rows = parseAll(text, { ...CSV, ...lenient });
+        newline: '\n',
+        preview: MAX_TITLE_ROWS,
+      }).data;
       const at = rows.findIndex((cells) =>
         cells.some((cell) => plainName(cell) === plainName(idColumn)),
       );
@@ -64,40 +59,71 @@ export async function* readRows(
   { encoding, delimiter, header }: Layout,
   onRead?: (bytes: number) => void,
 ): AsyncGenerator<Row[]> {
-  const decoder = new TextDecoder(encoding, { fatal: encoding !== undefined });
-  async function* decode(): AsyncGenerator<string> {
-    for await (const chunk of file.createReadStream({ start: 0, autoClose: false })) {
-      onRead?.((chunk as Buffer).length);
-      yield decoder.decode(chunk as Buffer, { stream: true });
-    }
-    yield decoder.decode();
-  }
-  const parser = parse({ ...CSV, delimiter });
-  pipeline(decode, parser, () => undefined);
-  let number = 0;
+  let [number, unfinished] = [0, 0];
+  const text = Readable.from(decode(file, encoding, onRead), { highWaterMark: 1 });
+  const pages = new PassThrough({ objectMode: true, highWaterMark: 1 }).on('drain', () =>
+    text.resume(),
+  );
+  text.on('data', (piece: string) => (unfinished += piece.length));
+  Papa.parse<string[]>(text, {
+    delimiter,
+    newline: '\n',
+    chunk(page) {
+      if (page.data.length > 0) unfinished = 0;
+      if (!pages.write(page)) text.pause();
+    },
+    complete: () => pages.end(),
+    error: (error) => pages.destroy(error),
+  });
   try {
-    for await (const first of parser) {
-      const rows: Row[] = [];
-      for (let cells: unknown = first; cells; cells = parser.read()) {
-        if (++number > header.number) rows.push({ number, cells: cells as string[] });
+    for await (const page of pages) {
+      checkQuotes(page as ParseResult<string[]>, number);
+      const rows = (page as ParseResult<string[]>).data.map((cells) => ({
+        number: ++number,
+        cells,
+      }));
+      if (unfinished > MAX_ROW_LENGTH) {
+        throw new Error(
+          `Row ${number + 1} is over a million characters long, or has a quote that is never closed`,
+        );
       }
-      yield rows;
+      yield rows.filter((row) => row.number > header.number);
     }
-  } catch (error) {
-    throw explain(error, parser.info.records + 1, decoder.encoding);
+  } finally {
+    text.pause();
   }
 }
 
-/** The parser's own message would quote the cell, which may hold personal data. */
-function explain(error: unknown, row: number, encoding: string): unknown {
-  if ((error as NodeJS.ErrnoException).code === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
-    return new Error(`The file is not ${encoding}; check --encoding`);
+async function* decode(
+  file: FileHandle,
+  encoding: string | undefined,
+  onRead?: (bytes: number) => void,
+): AsyncGenerator<string> {
+  const decoder = new TextDecoder(encoding, { fatal: encoding !== undefined });
+  let endedInCr = false;
+  try {
+    for await (const chunk of file.createReadStream({ start: 0, autoClose: false })) {
+      onRead?.((chunk as Buffer).length);
+      const piece = decoder.decode(chunk as Buffer, { stream: true });
+      yield withLineFeeds(endedInCr ? piece.replace(/^\n/, '') : piece);
+      endedInCr = piece.endsWith('\r');
+    }
+    yield decoder.decode();
+  } catch (error) {
+    throw error instanceof TypeError
+      ? new Error(`The file is not ${decoder.encoding}; check --encoding`)
+      : error;
   }
-  if (!(error instanceof CsvError)) return error;
-  const place = `Row ${row}, column ${Number(error['index']) + 1}`;
-  if (error.code === 'CSV_MAX_RECORD_SIZE')
-    return new Error(`${place} is over 1 MiB long, or has a quote that is never closed`);
-  return new Error(
-    `${place} has a stray quote. A cell with a quote in it goes in quotes, with its own doubled`,
-  );
+}
+
+/** A fault in a row that is not complete yet may be only where the file was cut into pieces. */
+function checkQuotes({ data, errors }: ParseResult<string[]>, rowsBefore: number): void {
+  for (const { row = 0 } of errors) {
+    const cells = data[row];
+    if (!cells) continue;
+    const column = cells.findIndex((cell) => cell.includes('"')) + 1 || cells.length;
+    throw new Error(
+      `Row ${rowsBefore + row + 1}, column ${column} has a stray quote. A cell with a quote in it goes in quotes, with its own doubled`,
+    );
+  }
 }

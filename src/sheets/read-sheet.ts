@@ -43,7 +43,9 @@ export async function readSheet(
       for (const row of rows) {
         check(row);
         const name = idOf(row);
-        if (name) lastRows.set((above = name), row.number);
+        // A cell is a view of its piece of the file, which only a copy lets go of.
+        if (name && name !== above) above = Buffer.from(name).toString();
+        if (name) lastRows.set(above, row.number);
         else if (hasLine(ofFile, row)) strays.set(above, row.number);
       }
     }

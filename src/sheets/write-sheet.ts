@@ -1,6 +1,6 @@
 // Orders as CSV that a spreadsheet opens rightly, and that the import reads back.
 import Big from 'big.js';
-import { stringify } from 'csv-stringify/sync';
+import Papa from 'papaparse';
 import type { Order } from '../api/types.js';
 import { MINOR_UNITS } from '../orders/currency.js';
 import { sum } from '../orders/order-content.js';
@@ -81,7 +81,7 @@ export function sheetRows(orders: Order[], format: SheetFormat): string {
 /** Where the decimal mark is a comma, Excel expects semicolons. */
 function toCsv(rows: string[][], { decimalMark }: SheetFormat): string {
   const delimiter = decimalMark === ',' ? ';' : ',';
-  return stringify(rows, { delimiter, record_delimiter: 'windows', quote_record_delimiter: true });
+  return rows.length > 0 ? `${Papa.unparse(rows, { delimiter, newline: '\r\n' })}\r\n` : '';
 }
 
 function valueOf({ name, of, path: [outer = '', inner] }: Output, owner: object): unknown {
