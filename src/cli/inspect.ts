@@ -58,7 +58,8 @@ function headlineOf(
     return `It went through${cancelled}.${erp ?? ''}`;
   }
   if (keys.length > 0) return 'An attempt is running; its outcome is not known yet.';
-  if (customerEmail ?? customerExternalId) return 'No order has had that customer.';
+  if (customerEmail ?? customerExternalId)
+    return 'No order names that customer. One that is redacted names none.';
   if (poNumber) return 'No order has that in its current version.';
   return 'No such order. A request may still be on its way, so send it again under the same key.';
 }

@@ -54,9 +54,9 @@ Run this twice: you get one order, and then the same answer replayed.
 
 curl -i ${url}/orders \\
   -H 'Authorization: Bearer ${demo.apiKey}' \\
-  -H 'Idempotency-Key: demo:1' \\
+  -H 'Idempotency-Key: shop:1001' \\
   -H 'Content-Type: application/json' \\
-  -d '{"currency":"GBP","lines":[{"sku":"MUG-1","quantity":2,"unitPrice":"8.50"}]}'
+  -d '{"externalId":"shop-1001","currency":"GBP","lines":[{"sku":"MUG-1","quantity":2,"unitPrice":"8.50"}]}'
 `);
 }
 
