@@ -54,7 +54,11 @@ spec:
           readinessProbe:
             { httpGet: { path: /health/ready, port: http }, periodSeconds: 2, timeoutSeconds: 3 }
           livenessProbe:
-            { httpGet: { path: /health/live, port: http }, initialDelaySeconds: 15, timeoutSeconds: 3 }
+            {
+              httpGet: { path: /health/live, port: http },
+              initialDelaySeconds: 15,
+              timeoutSeconds: 3,
+            }
 ---
 apiVersion: v1
 kind: Service

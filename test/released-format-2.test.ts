@@ -46,7 +46,9 @@ test('orders and events read as they did, and every answer is replayed byte for 
 });
 
 test("the migration removes the personal data from that release's statistics", async () => {
-  expect((await client.query(`SELECT attname FROM pg_stats WHERE pg_stats::text ILIKE '%renée%'`)).rows).toEqual([]);
+  expect(
+    (await client.query(`SELECT attname FROM pg_stats WHERE pg_stats::text ILIKE '%renée%'`)).rows,
+  ).toEqual([]);
 });
 
 test('after a purge, each late retry succeeds and changes nothing', async () => {
