@@ -77,7 +77,7 @@ export function revert(database: Database, force: boolean): Promise<string> {
 
     if (!force && (await hasInstances(runner))) {
       throw new Error(
-        `Instances are connected, and may need ${last.name}. Stop them first, or give --force`,
+        `Instances are connected or have just served, and may need ${last.name}. Stop them and wait two minutes, or give --force`,
       );
     }
     for (const table of force ? [] : migration.tables) {
@@ -94,9 +94,12 @@ export function revert(database: Database, force: boolean): Promise<string> {
   });
 }
 
+/** A pooler hides an instance that is idle just now, so recent requests count too. Early schemas keep no such time. */
 async function hasInstances(runner: QueryRunner): Promise<boolean> {
-  const sessions = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = $1`;
-  return ((await runner.query(sessions, [SERVICE_NAME])) as unknown[]).length > 0;
+  const signs = `
+    SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = $1 UNION ALL
+    SELECT FROM api_keys WHERE (to_jsonb(api_keys) ->> 'last_used_at')::timestamptz > now() - interval '2 min'`;
+  return ((await runner.query(signs, [SERVICE_NAME])) as unknown[]).length > 0;
 }
 
 type OwnMigration = NonNullable<Migration['instance']> & {
