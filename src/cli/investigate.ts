@@ -108,8 +108,8 @@ async function historyOf(
 ): Promise<Findings['orders'][number]> {
   const { id, externalId, status, version, revision, currency, total, idempotencyKey, redactedAt } =
     order;
-  const { deliveries } = await deliveriesOf(transaction, tenantId, id);
   const heads = await readHistory(transaction, tenantId, id);
+  const deliveries = await deliveriesOf(transaction, tenantId, heads);
   const loaded = await loadEvents(transaction, tenantId, heads);
   const events = loaded.map(({ order: then, ...head }, at) => {
     const { idempotencyKey: key, apiKey } = heads[at] ?? {};

@@ -1,21 +1,16 @@
 import { In } from 'typeorm';
 import type { Transaction } from '../database/transaction.js';
-import { EventRow } from '../events/event.entity.js';
 import { Delivery } from './delivery.entity.js';
 import { DELIVERED } from './sequence.js';
 
-/** An order's events as they happened, and the deliveries of those that have one. */
+/** The deliveries of those of these events that have one, in the same order. */
 export async function deliveriesOf(
   { manager }: Transaction,
   tenantId: string,
-  orderId: string,
-): Promise<{ events: EventRow[]; deliveries: Delivery[] }> {
-  const events = await manager.find(EventRow, {
-    where: { tenantId, orderId },
-    order: { serial: 'ASC' },
-  });
+  events: { id: string }[],
+): Promise<Delivery[]> {
   const found = await manager.findBy(Delivery, { tenantId, id: In(events.map(({ id }) => id)) });
-  return { events, deliveries: events.flatMap(({ id }) => found.filter((each) => each.id === id)) };
+  return events.flatMap(({ id }) => found.filter((each) => each.id === id));
 }
 
 /** How many of these orders have an event that the ERP is yet to take, with a delivery so far or without. */
