@@ -7,6 +7,7 @@ import { ApplicationConfig } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
 import { NodeAdapter } from '@nestjs/platform-node';
 import { ApiHeader, ApiResponse } from '@nestjs/swagger';
+import { once } from 'node:events';
 import pg from 'pg';
 import { of } from 'rxjs';
 import request from 'supertest';
@@ -31,6 +32,16 @@ test("pg's client has its backend's key and its socket", async () => {
   client.release();
   expect([client.processID, Number.isInteger(client.secretKey)]).toEqual([rows[0].pid, true]);
   expect(client.connection.stream.remotePort).toBe(client.port);
+});
+
+test("pg's Query is prepared under the `name` that it is given", async () => {
+  const client = await pool().connect();
+  const query = Object.assign(new pg.Query('SELECT name FROM pg_prepared_statements'), {
+    name: 'ours',
+  });
+  const [{ rows }] = await once(client.query(query), 'end');
+  client.release();
+  expect(rows).toEqual([{ name: 'ours' }]);
 });
 
 test('a query asks its DataSource for a runner, sends through what `connect` gives, and releases it', async () => {

@@ -1,4 +1,4 @@
-import type { Client, QueryResult } from 'pg';
+import { Query, type Client, type QueryResult } from 'pg';
 import type { DataSource } from 'typeorm';
 import { applySettings } from '../nest/extension.js';
 import type { Connection, Pool } from '../nest/extension.js';
@@ -72,8 +72,10 @@ export function pipeline(
     process.nextTick(() => stream.uncork());
   }
   // Behind a pooler, a prepared statement would be left behind on some server session.
-  const name = prepare && connection.session.direct ? nameOf(text) : undefined;
-  return connection.send({ text, values, name }, explain);
+  if (!prepare || !connection.session.direct) return connection.send(text, values, explain);
+  // Given as `{ name, text }`, pg would copy it by its property descriptors: 3% of a lone order.
+  const named = Object.assign(new Query(text, values), { name: nameOf(text) });
+  return connection.send(named, undefined, explain);
 }
 
 function nameOf(text: string): string {

@@ -1,4 +1,4 @@
-import type { Client, PoolClient, QueryConfig, QueryResult } from 'pg';
+import type { Client, PoolClient, Query, QueryResult } from 'pg';
 import type { DataSource } from 'typeorm';
 import { after, endsBy, msUntil, type Deadline } from '../deadline.js';
 import { unavailable } from '../errors.js';
@@ -61,21 +61,18 @@ export class Connection implements Sql {
   }
 
   /** Sends at once. Unless the client is in pipeline mode, one must have ended before the next. */
-  send(statement: QueryConfig, explain: (error: unknown) => unknown): Promise<QueryResult> {
+  send(
+    statement: string | Query,
+    values: unknown[] | undefined,
+    explain: (error: unknown) => unknown,
+  ): Promise<QueryResult> {
     return (this.lastSent = new Promise<QueryResult>((resolve, reject) => {
       if (this.returned) throw explain(new Error('Its transaction had ended'));
-      // pg copies a statement that comes as an object, which only one with a name needs to.
-      const { name, text, values } = statement;
-      this.client.query(
-        (name ? statement : text) as string,
-        values as unknown[],
-        (error, result) => {
-          if (error) reject(explain(error));
-          else if (this.unconfirmed)
-            reject(unavailable('The standby has not confirmed the commit.'));
-          else resolve(result);
-        },
-      );
+      this.client.query(statement as string, values as unknown[], (error, result) => {
+        if (error) reject(explain(error));
+        else if (this.unconfirmed) reject(unavailable('The standby has not confirmed the commit.'));
+        else resolve(result);
+      });
     }));
   }
 
@@ -85,12 +82,12 @@ export class Connection implements Sql {
   }
 
   async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
-    return (await this.inOrder(() => this.send({ text, values }, classifyOwn))).rows as Row[];
+    return (await this.inOrder(() => this.send(text, values, classifyOwn))).rows as Row[];
   }
 
   /** Two or more statements in one round trip. The first that fails skips the rest. */
   queries(...texts: string[]): Promise<QueryResult[]> {
-    return this.send({ text: texts.join(';') }, classifyOwn) as Promise<never>;
+    return this.send(texts.join(';'), undefined, classifyOwn) as Promise<never>;
   }
 
   /** Ends the transaction, once `lastStatement` has succeeded. */
@@ -104,7 +101,7 @@ export class Connection implements Sql {
   async rollBack(deadline: Deadline): Promise<boolean> {
     const ending = this.inOrder(async () => {
       await (this.inTransaction
-        ? this.send({ text: 'ROLLBACK' }, classifyOwn)
+        ? this.send('ROLLBACK', undefined, classifyOwn)
         : this.lastSent.catch(() => undefined));
       return !this.lost;
     });

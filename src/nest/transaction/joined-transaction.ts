@@ -150,7 +150,7 @@ export class JoinedTransaction implements Joinable, RunnerHost {
   }
 
   private sendNow(text: string, values?: unknown[]): Promise<QueryResult> {
-    return this.connection.send({ text, values }, (error) => {
+    return this.connection.send(text, values, (error) => {
       if (this.connection.returned || this.state === 'failed') return refusal(ENDED, error);
       if (isConflict(error)) this.conflict ??= error;
       if (isAborted(error)) return this.doom(IGNORED_FAILURE, error);
