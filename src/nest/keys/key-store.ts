@@ -51,16 +51,15 @@ export async function readAnswers(
   sql: Sql,
   keys: readonly ScopedKey[],
 ): Promise<(Answer | null)[]> {
-  // LATERAL with a LIMIT is one index probe a key. A plain join may scan the tenant's whole range.
-  const rows = await sql.query<Answer | { status: null }>(
-    `SELECT saved.* FROM unnest($1::uuid[], $2::text[], $3::text[]) WITH ORDINALITY
-       AS wanted (tenant_id, operation, key, place)
-     LEFT JOIN LATERAL (
-       ${selectAnswer(sql.dataSource, 'wanted.tenant_id, wanted.operation, wanted.key')} LIMIT 1
-     ) saved ON true ORDER BY place`,
+  // A subquery is one index probe a key, where a join may scan the tenant's whole range.
+  const answer = selectAnswer(sql.dataSource, 'wanted.tenant_id, wanted.operation, wanted.key');
+  const rows = await sql.query<{ saved: Answer | null }>(
+    `SELECT (SELECT to_json(answer) FROM (${answer}) answer) AS saved
+     FROM unnest($1::uuid[], $2::text[], $3::text[]) WITH ORDINALITY
+       AS wanted (tenant_id, operation, key, place) ORDER BY place`,
     [keys.map((k) => k.tenantId), keys.map((k) => k.operation), keys.map((k) => k.key)],
   );
-  return rows.map((row) => (row.status === null ? null : row));
+  return rows.map(({ saved }) => saved);
 }
 
 /** Reads the lock table. Trying the lock instead would make a real attempt find its key in use. */
