@@ -12,14 +12,14 @@ import { priceOrder } from './pricing.js';
 import { findOrdersByKey } from './read-orders.js';
 import { receiptResult, type ReceiptRow } from './receipt.js';
 
-export const CREATE_ORDER: SetOperation<PricedOrder, Earlier> = {
+export const CREATE_ORDER: SetOperation<PricedOrder, Earlier[]> = {
   name: 'create_order',
   permission: 'orders:create',
   problems: ['TOTAL_MISMATCH', 'EXTERNAL_ID_CONFLICT', 'ORDER_CANCELLED'],
 
   read: findEarlier,
 
-  async handle(transaction, attempts, found) {
+  async handle(transaction, attempts, found, now) {
     const earlier = await loadEarlier(transaction, attempts, found);
     const fresh = attempts
       .filter((attempt) => !earlier.has(attempt))
@@ -30,7 +30,7 @@ export const CREATE_ORDER: SetOperation<PricedOrder, Earlier> = {
         bytes,
         order,
       }));
-    const created = insertOrders(transaction, (attempts[0] as Attempt).tenantId, fresh, found.now);
+    const created = insertOrders(transaction, (attempts[0] as Attempt).tenantId, fresh, now);
     return attempts.map((attempt) => {
       const order = earlier.get(attempt);
       return order ? judge(attempt, order) : receiptResult(201, created.shift() as ReceiptRow);

@@ -2,7 +2,6 @@
 import type { PricedOrder } from '../api/types.js';
 import type { Transaction } from '../database/transaction.js';
 import type { Attempt } from '../sets/operation.js';
-import { NOW } from './insert-orders.js';
 import { CURRENT_FINGERPRINT } from './lock-orders.js';
 import { byExternalId, byKey } from './lookups.js';
 import { RECEIPT_COLUMNS, type ReceiptRow } from './receipt.js';
@@ -15,10 +14,10 @@ export interface EarlierOrder extends ReceiptRow {
   hasContent: boolean;
 }
 
+/** An order that exists already, and the place in its set of the attempt that found it. */
 export interface Earlier {
-  now: Date;
-  /** For each attempt, the order that exists already. */
-  earlierIds: (string | null)[];
+  place: number;
+  id: string;
 }
 
 // Of a row of `orders`, for the fingerprints of a row `sent`.
@@ -28,34 +27,36 @@ const HAS_HAD_CONTENT = `(
     SELECT true FROM order_versions WHERE tenant_id = $1 AND order_id = orders.id AND fingerprint ${IS_SENT} LIMIT 1)
 ) IS TRUE`;
 
-const FIND_EARLIER = `
-  SELECT ${NOW} AS now, to_json(ARRAY(
-    SELECT CASE WHEN "externalId" IS NOT NULL THEN (SELECT id ${byExternalId('sent."externalId"')})
-           ELSE (SELECT id ${byKey('sent.key', HAS_HAD_CONTENT)} LIMIT 1) END
-    FROM ROWS FROM (jsonb_to_recordset($2) AS ("externalId" text, key text, fingerprint text, former text))
-      WITH ORDINALITY AS sent ORDER BY ordinality
-  )) AS "earlierIds"`;
+const find = (lookUp: string): string => `
+  SELECT place, id FROM jsonb_to_recordset($2)
+    AS sent (place integer, "externalId" text, key text, fingerprint text, former text),
+  LATERAL (SELECT id ${lookUp}) found`;
+
+const BY_EXTERNAL_ID = find(byExternalId('sent."externalId"'));
+const BY_KEY = find(`${byKey('sent.key', HAS_HAD_CONTENT)} LIMIT 1`);
 
 /** The claim holds every key and externalId here, so what this finds stays true until the commit. */
 export async function findEarlier(
   transaction: Transaction,
   attempts: Attempt<PricedOrder>[],
-): Promise<Earlier> {
+): Promise<Earlier[]> {
   const { tenantId } = attempts[0] as Attempt;
-  const sent = attempts.map(
-    ({ command: { externalId }, key, fingerprint, formerFingerprint: former }) =>
-      externalId ? { externalId } : { key, fingerprint, former },
-  );
-  const [found] = await transaction.query<Earlier>(FIND_EARLIER, [tenantId, JSON.stringify(sent)]);
-  return found as Earlier;
+  const [named, unnamed]: [object[], object[]] = [[], []];
+  for (const [place, { command, key, fingerprint, formerFingerprint }] of attempts.entries()) {
+    if (command.externalId) named.push({ place, externalId: command.externalId });
+    else unnamed.push({ place, key, fingerprint, former: formerFingerprint });
+  }
+  const ask = async (statement: string, sent: object[]): Promise<Earlier[]> =>
+    sent.length > 0 ? transaction.query(statement, [tenantId, JSON.stringify(sent)]) : [];
+  return (await Promise.all([ask(BY_EXTERNAL_ID, named), ask(BY_KEY, unnamed)])).flat();
 }
 
 export async function loadEarlier(
   transaction: Transaction,
   attempts: Attempt[],
-  { earlierIds }: Earlier,
+  found: Earlier[],
 ): Promise<Map<Attempt, EarlierOrder>> {
-  const late = attempts.filter((_, at) => earlierIds[at]);
+  const late = found.map(({ place }) => attempts[place] as Attempt);
   if (!late[0]) return new Map();
   const orders = await transaction.query<EarlierOrder>(
     `SELECT found.* FROM unnest($2::uuid[], $3::text[], $4::text[]) WITH ORDINALITY AS sent (id, fingerprint, former, place),
@@ -67,7 +68,7 @@ export async function loadEarlier(
      ) found ORDER BY place`,
     [
       late[0].tenantId,
-      earlierIds.filter((id) => id !== null),
+      found.map(({ id }) => id),
       late.map((each) => each.fingerprint),
       late.map((each) => each.formerFingerprint ?? ''),
     ],

@@ -8,14 +8,6 @@ import type { ReceiptRow } from './receipt.js';
 
 type NewOrder = NewContent & Pick<Attempt, 'key' | 'apiKeyId'> & { revision?: Revision };
 
-/** SQL for the time of a change, by the database's clock, which all instances share. */
-export const NOW: string = `date_trunc('milliseconds', statement_timestamp())`;
-
-export async function readClock(transaction: Transaction): Promise<Date> {
-  const [clock] = await transaction.query<{ now: Date }>(`SELECT ${NOW} AS now`);
-  return clock?.now as Date;
-}
-
 const INSERT_ORDERS = `
   WITH sent AS MATERIALIZED (
     SELECT * FROM jsonb_to_recordset($2) AS sent (

@@ -9,7 +9,7 @@ import { AMEND, judgeAmendment, priceContent } from './amend-order.js';
 import { CANCEL } from './cancel-order.js';
 import { KEEP_REVISIONS, toSent, writeChanges } from './change-orders.js';
 import { CREATE_ORDER } from './create-order.js';
-import { insertOrders, readClock } from './insert-orders.js';
+import { insertOrders } from './insert-orders.js';
 import { lockByExternalId, type Lock, type LockedOrder } from './lock-orders.js';
 import type { NewContent } from './order-content.js';
 import type { SyncInput } from './order.input.js';
@@ -29,7 +29,7 @@ interface Plan {
   receipt?: Partial<ReceiptRow> | undefined;
 }
 
-export const SYNC_ORDER: SetOperation<Sync, [Lock[], Date]> = {
+export const SYNC_ORDER: SetOperation<Sync, Lock[]> = {
   name: 'sync_order',
   permission: ['orders:create', 'orders:amend', 'orders:cancel'],
   problems: ['TOTAL_MISMATCH', 'REVISION_CONFLICT', 'ORDER_CANCELLED', 'ORDER_REDACTED'],
@@ -38,10 +38,7 @@ export const SYNC_ORDER: SetOperation<Sync, [Lock[], Date]> = {
   read(transaction, attempts) {
     const { tenantId } = attempts[0] as Attempt;
     const externalIds = attempts.map(({ command }) => command.order.externalId as string);
-    return Promise.all([
-      lockByExternalId(transaction, tenantId, externalIds),
-      readClock(transaction),
-    ]);
+    return lockByExternalId(transaction, tenantId, externalIds);
   },
 
   handle: syncOrders,
@@ -66,7 +63,8 @@ export function intentToSync({ revision, order, cancelled }: SyncInput): Intent<
 function syncOrders(
   transaction: Transaction,
   attempts: Attempt<Sync>[],
-  [locks, now]: [Lock[], Date],
+  locks: Lock[],
+  now: Date,
 ): (Result | Refusal)[] {
   const { tenantId } = attempts[0] as Attempt;
   const fresh = attempts.filter((_, at) => !locks[at]?.id && !locks[at]?.held);

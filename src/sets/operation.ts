@@ -15,12 +15,13 @@ export interface Operation<Command = unknown, Found = unknown> {
   /**
    * Called once per transaction, with attempts of one tenant whose keys and subjects all differ.
    * It gives a result or a refusal for each, and writes only for those that get a result. If it
-   * throws, all rolls back, and the set is run again in halves.
+   * throws, all rolls back, and the set is run again in halves. `now` is the database's time at the claim.
    */
   handle(
     transaction: Transaction,
     attempts: Attempt<Command>[],
     found: Found,
+    now: Date,
   ): (Result | Refusal)[] | Promise<(Result | Refusal)[]>;
 }
 

@@ -18,7 +18,7 @@ export async function runSet(
   const claiming = claimKeys(transaction, attempts);
   const reading = operation.read?.(transaction, attempts);
   reading?.catch(() => undefined);
-  const { claims, inDoubt } = await claiming;
+  const { claims, inDoubt, now } = await claiming;
   if (inDoubt && claims.some((each) => typeof each !== 'string')) {
     transaction.write(WAIT_FOR_STANDBY);
   }
@@ -26,7 +26,7 @@ export async function runSet(
   for (const attempt of attempts) attempt.claimed = true;
 
   // 2. Run.
-  const results = await operation.handle(transaction, attempts, await reading);
+  const results = await operation.handle(transaction, attempts, await reading, now);
   // A refusal may name an earlier order, so it waits for the standby as a replay does.
   if (inDoubt && results.some((each) => each instanceof Error)) transaction.write(WAIT_FOR_STANDBY);
 

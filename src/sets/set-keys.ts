@@ -1,4 +1,5 @@
 // The module's SQL for one key, applied to a set.
+import { NOW } from '../database/clock.js';
 import type { Transaction } from '../database/transaction.js';
 import { expiryAfter, IN_DOUBT, insertAnswers, keyName } from '../nest/extension.js';
 import { readAnswers, tryLock, type Answer } from '../nest/extension.js';
@@ -8,32 +9,38 @@ export type InUse = 'key in use' | 'subject in use';
 
 export type NewAnswer = Omit<Answer, 'expiresAt' | 'replayed'> & { key: string };
 
+export interface Claimed {
+  /** For each attempt, its key's answer or what became of its locks. */
+  claims: (Answer | InUse | 'claimed')[];
+  inDoubt: boolean;
+  now: Date;
+}
+
 const LOCK = `
-  SELECT ${IN_DOUBT} AS "inDoubt", CASE
-    WHEN NOT ${tryLock('key')} THEN 'key in use'
-    WHEN NOT ${tryLock(`nullif(subject, '')`)} THEN 'subject in use'
-    ELSE 'claimed'
-  END AS claim
-  FROM unnest($1::text[], $2::text[]) AS wanted (key, subject)`;
+  SELECT ${IN_DOUBT} AS "inDoubt", ${NOW} AS now, to_json(ARRAY(
+    SELECT CASE
+      WHEN NOT ${tryLock('key')} THEN 'key in use'
+      WHEN NOT ${tryLock(`nullif(subject, '')`)} THEN 'subject in use'
+      ELSE 'claimed'
+    END FROM unnest($1::text[], $2::text[]) AS wanted (key, subject)
+  )) AS claims`;
 
 /** Takes each free key until the transaction ends. It waits for nothing and writes nothing. */
-export async function claimKeys(
-  transaction: Transaction,
-  attempts: Attempt[],
-): Promise<{ claims: (Answer | InUse | 'claimed')[]; inDoubt: boolean }> {
-  const [locks, saved] = await Promise.all([
-    transaction.query<{ claim: InUse | 'claimed'; inDoubt: boolean }>(LOCK, [
+export async function claimKeys(transaction: Transaction, attempts: Attempt[]): Promise<Claimed> {
+  const [[locked], saved] = await Promise.all([
+    transaction.query<Claimed>(LOCK, [
       attempts.map(keyName),
       attempts.map((attempt) => attempt.subject ?? ''),
     ]),
     readAnswers(transaction, attempts),
   ]);
-  const claims = locks.map(({ claim }, at) => {
+  const { claims: locks, inDoubt, now } = locked as Claimed;
+  const claims = locks.map((lock, at) => {
     const [answer, { fingerprint, formerFingerprint }] = [saved[at], attempts[at] as Attempt];
-    if (!answer) return claim;
+    if (!answer) return lock;
     return answer.fingerprint === formerFingerprint ? { ...answer, fingerprint } : answer;
   });
-  return { claims, inDoubt: locks.some(({ inDoubt }) => inDoubt) };
+  return { claims, inDoubt, now };
 }
 
 const ROWS = `
