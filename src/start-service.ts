@@ -2,6 +2,7 @@ import type { Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { NodeAdapter } from '@nestjs/platform-node';
 import type { Server } from 'node:http';
+import { setFlagsFromString } from 'node:v8';
 import { AppModule } from './app.module.js';
 import { Settings } from './config/settings.js';
 import { configureServer } from './http/configure-server.js';
@@ -19,6 +20,9 @@ export interface Service {
 const BACKLOG = 4096;
 
 export async function startService(module: Type = AppModule): Promise<Service> {
+  // After one burst, V8 would take a request's objects for long-lived ones, and go on making them in
+  // the old generation. That left an instance a tenth slower.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   // Nest's own logger would print errors whole, with whatever they quote.
   const options = { bodyParser: false, logger: false, abortOnError: false } as const;
   const app = await NestFactory.create(module, new NodeAdapter(), options);
