@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import type { Transaction } from '../database/transaction.js';
 import { ApiKey, PERMISSIONS, type Permission } from './api-key.entity.js';
 import type { Tenant } from './tenant.entity.js';
@@ -26,7 +26,7 @@ export function idOfApiKey(apiKey: string): string | undefined {
 
 /** A fast hash is enough: 256 random bits cannot be guessed, as a password can. */
 export function hashSecret(secret: string): Buffer {
-  return createHash('sha256').update(secret).digest();
+  return hash('sha256', secret, 'buffer');
 }
 
 export async function createApiKey(
