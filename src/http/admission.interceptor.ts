@@ -55,7 +55,8 @@ export class AdmissionInterceptor implements NestInterceptor {
       request,
       receive,
     );
-    await this.budget.waitForTurn(request, body?.length ?? 0);
+    request.bodyBytes = body?.length ?? 0;
+    await this.budget.waitForTurn(request, request.bodyBytes);
     if (body) request.body = parseJson(request, body, maxBytes);
     // It would otherwise stay in memory until the answer.
     body = undefined;

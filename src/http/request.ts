@@ -10,6 +10,8 @@ export interface Request extends NodeRequest {
   deadline: Deadline;
   /** Resolves once the answer has been sent, or the caller has gone. */
   answered: Promise<void>;
+  /** The size of its body, once that has been read. */
+  bodyBytes: number;
   /** The ways to give back the room that it holds in the budget. */
   room: (() => void)[];
 }
@@ -35,6 +37,7 @@ export function beginRequest(timeoutMs: number): Middleware {
     response.setHeader('Cache-Control', 'no-store');
     response.setHeader('X-Content-Type-Options', 'nosniff');
     request.answered = endOf(response, request.socket);
+    request.bodyBytes = 0;
     request.room = [];
     next();
   };

@@ -68,12 +68,18 @@ export class Batch {
   private async take(item: unknown): Promise<Settled> {
     const { idempotencyKey, order = {} } = parseInput(ItemInput, item);
     const key = checkKey(idempotencyKey);
-    if (Buffer.byteLength(JSON.stringify(order)) > MAX_BODY_BYTES) throw tooLarge(MAX_BODY_BYTES);
+    if (this.isTooLarge(order)) throw tooLarge(MAX_BODY_BYTES);
     const intent = intentToCreate(parseInput(OrderInput, order));
     const attempt = this.sets.attemptAt(CREATE_ORDER, intent, this.request.caller, key);
     return this.lines.join(keyName(attempt), (sameKey) =>
       this.lines.join(attempt.subject, (sameOrder) => this.settle(attempt, sameKey, sameOrder)),
     );
+  }
+
+  /** For a POST /orders. Most batches are smaller than that as a whole. */
+  private isTooLarge(order: unknown): boolean {
+    if (this.request.bodyBytes <= MAX_BODY_BYTES) return false;
+    return Buffer.byteLength(JSON.stringify(order)) > MAX_BODY_BYTES;
   }
 
   /** While an earlier item is unresolved, this one must not get in ahead of its retry. */
