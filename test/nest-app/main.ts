@@ -21,6 +21,9 @@ import { optionsControllers, uploadsController } from './options.controller.js';
 const { env } = process;
 const number = (name: string) => (env[name] ? Number(env[name]) : undefined);
 
+// The module shares pg with the app, so it must not depend on how that reads JSON.
+pg.types.setTypeParser(pg.types.builtins.JSON, (text) => text);
+
 const database = {
   type: 'postgres' as const,
   url: env.DATABASE_URL,

@@ -2,6 +2,7 @@
 import type { DataSource } from 'typeorm';
 import { keyName, type Answer, type ScopedKey } from '../attempt.js';
 import type { Sql } from '../postgres/connection.js';
+import { parseRow, type JsonRow } from '../postgres/json-row.js';
 import { keyTable } from './key-table.js';
 
 const KEY = 'tenant_id, operation, key';
@@ -19,9 +20,11 @@ export const tryLock = (name: string): string =>
  * than the key's lock, or it would miss an answer that committed between its snapshot and the lock.
  */
 export const selectAnswer = (dataSource: DataSource, key: string): string => `
-  SELECT encode(fingerprint, 'hex') AS fingerprint, status, location, body AS json,
-         content_type AS "contentType", ${EXPIRES_AT}, true AS replayed
-  FROM ${keyTable(dataSource)} WHERE (${KEY}) = (${key}) AND ${LIVE}`;
+  SELECT to_json(answer)::text AS json FROM (
+    SELECT encode(fingerprint, 'hex') AS fingerprint, status, location, body AS json,
+           content_type AS "contentType", ${EXPIRES_AT}, true AS replayed
+    FROM ${keyTable(dataSource)} WHERE (${KEY}) = (${key}) AND ${LIVE}
+  ) answer`;
 
 // Written so that the planner cannot take the purge's index for it.
 const LIVE = '(expires_at <= statement_timestamp()) IS NOT TRUE';
@@ -46,20 +49,20 @@ export const insertAnswers = (dataSource: DataSource, rows: string): string => `
 // The primary key has the last word: over a live answer this is NULL, and all rolls back.
 const UNLESS_LIVE = 'CASE WHEN stored.expires_at <= clock_timestamp() THEN excluded.expires_at END';
 
-/** The live answer of each key, or `null`. */
+/** The live answer of each key that has one. */
 export async function readAnswers(
   sql: Sql,
   keys: readonly ScopedKey[],
-): Promise<(Answer | null)[]> {
+): Promise<(Answer | undefined)[]> {
   // A subquery is one index probe a key, where a join may scan the tenant's whole range.
   const answer = selectAnswer(sql.dataSource, 'wanted.tenant_id, wanted.operation, wanted.key');
-  const rows = await sql.query<{ saved: Answer | null }>(
-    `SELECT (SELECT to_json(answer) FROM (${answer}) answer) AS saved
+  const rows = await sql.query<JsonRow>(
+    `SELECT (${answer}) AS json
      FROM unnest($1::uuid[], $2::text[], $3::text[]) WITH ORDINALITY
        AS wanted (tenant_id, operation, key, place) ORDER BY place`,
     [keys.map((k) => k.tenantId), keys.map((k) => k.operation), keys.map((k) => k.key)],
   );
-  return rows.map(({ saved }) => saved);
+  return rows.map(parseRow<Answer>);
 }
 
 /** Reads the lock table. Trying the lock instead would make a real attempt find its key in use. */

@@ -1,11 +1,11 @@
 // What a handler's transaction sends before the handler and after it, in one round trip each.
-import type { QueryResult } from 'pg';
 import type { DataSource } from 'typeorm';
 import { keyName, type Answer, type ScopedKey } from '../attempt.js';
 import type { Encryption } from '../keys/encryption.js';
 import { expiryAfter, insertAnswers, insertPlaceholder } from '../keys/key-store.js';
 import { selectAnswer, tryLock } from '../keys/key-store.js';
 import type { Connection, Session } from '../postgres/connection.js';
+import { parseRow, type JsonRow } from '../postgres/json-row.js';
 import type { Pool } from '../postgres/pool.js';
 import { Prepared } from '../postgres/prepared.js';
 import { IN_DOUBT } from '../postgres/standby.js';
@@ -51,13 +51,10 @@ export class Statements {
     const dataSource = (this.dataSource = pool.dataSource);
     const { isolationLevel: level } = dataSource.options as { isolationLevel?: string };
     this.start = level ? `START TRANSACTION ISOLATION LEVEL ${level}` : 'START TRANSACTION';
-    // One column each, since pg spends more on a column than PostgreSQL does on these statements.
     this.lock = new Prepared(`
       SELECT json_build_array(${ISOLATION}, ${tryLock('$1')}, ${IN_DOUBT})::text AS json
       WHERE ${pool.localSettings('$2')} || ${NO_SCANS} <> ''`);
-    this.read = new Prepared(`
-      SELECT to_json(saved)::text AS json FROM (${selectAnswer(dataSource, KEY)}) saved
-      WHERE ${ISOLATION} = '${LOOSEST}'`);
+    this.read = new Prepared(`${selectAnswer(dataSource, KEY)} WHERE ${ISOLATION} = '${LOOSEST}'`);
     this.save = new Prepared(insertAnswers(dataSource, ROW));
   }
 
@@ -77,16 +74,16 @@ export class Statements {
       this.read.with(connection, values),
       SCANS_AGAIN,
     );
-    const [isolation, locked, inDoubt] = jsonIn(lock) as [string, boolean, boolean];
+    const [isolation, locked, inDoubt] = parseRow(lock?.rows[0]) as [string, boolean, boolean];
     if (isolation === LOOSEST || !saves)
-      return { isolation, locked, inDoubt, saved: jsonIn(read) as Answer };
+      return { isolation, locked, inDoubt, saved: parseRow(read?.rows[0]) };
 
     // A stricter level's snapshot is older than the lock, and under SERIALIZABLE a read conflicts with
     // the saves of neighbouring keys. An insert conflicts with none, and fails on a row it cannot see.
-    const ask = (text: string): Promise<Answer[]> => connection.query(text, values);
+    const ask = (text: string): Promise<JsonRow[]> => connection.query(text, values);
     const isNew = locked && (await ask(insertPlaceholder(this.dataSource, KEY))).length > 0;
     const [saved] = isNew ? [] : await ask(selectAnswer(this.dataSource, KEY));
-    return { isolation, locked, inDoubt, saved };
+    return { isolation, locked, inDoubt, saved: parseRow(saved) };
   }
 
   /** Gives when the answer expires. It fails if any statement of the transaction did. */
@@ -112,10 +109,4 @@ export class Statements {
     for (const each of [this.lock, this.read, this.save]) await each.prepare(connection);
     this.ready.add(connection.session);
   }
-}
-
-/** It comes as text, since the app may have its own idea of how pg is to read JSON. */
-function jsonIn(result: QueryResult<{ json: string }> | undefined): unknown {
-  const row = result?.rows[0];
-  return row && JSON.parse(row.json);
 }

@@ -110,7 +110,7 @@ export class Attempts {
     return within(attempt, step);
   }
 
-  private read(keys: readonly ScopedKey[]): Promise<(Answer | null)[]> {
+  private read(keys: readonly ScopedKey[]): Promise<(Answer | undefined)[]> {
     const hasAny = (answers: unknown[]): boolean => answers.some(Boolean);
     const answers = this.pool.withSpare('replays', () =>
       this.pool.transaction((sql) => confirmed(sql, () => readAnswers(sql, keys), hasAny)),
