@@ -19,6 +19,18 @@ test('a batch and POST /orders share their keys', async () => {
   expect((await shop.create('"\\"b\\""')).body).toEqual(fresh.body);
 });
 
+test('late retries among new orders each find their own, with an externalId or without', async () => {
+  const shop = stack.shop();
+  const items = times(12, (n) => item(`k${n}`, { externalId: n % 2 ? n : null, note: `${n}` }));
+  const isEarly = (_: unknown, n: number) => n % 3 > 0;
+  const first = await shop.batch(items.filter(isEarly));
+  await shop.expireKeys();
+  const late = await shop.batch(items);
+  expect(late.map(outcome)).toEqual(items.map((_, n) => (isEarly(_, n) ? '200' : '201')));
+  expect(late.filter(isEarly).map(({ body }) => body)).toEqual(first.map(({ body }) => body));
+  expect(await shop.count('orders')).toBe(12);
+});
+
 test('each item stands or falls alone', async () => {
   const shop = stack.shop();
   const results = await shop.batch([
