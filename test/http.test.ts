@@ -3,6 +3,7 @@ import addFormats from 'ajv-formats';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import request from 'supertest';
+import { eventually } from './support/processes.js';
 import { caller, order, ORDER, outcome, times, useStack } from './support/stack.js';
 
 const SHOP = 'https://shop.example';
@@ -248,4 +249,18 @@ test('real responses, errors included, are as the OpenAPI document says', async 
   expect(parameters('/orders')).toEqual(
     expect.arrayContaining(['limit', 'cursor', 'externalId', 'status', 'createdFrom', 'createdTo']),
   );
+});
+
+test('a body whose sender has gone before it is read is not taken for an empty one', async () => {
+  const shop = stack.shop();
+  const [id] = await shop.fill(1);
+  const body = '{"expectedVersion":2}';
+  const cancel = head(shop.apiKey, `Content-Length: ${body.length}`, 'X-Request-Id: gone');
+  const release = await stack.hold('LOCK TABLE api_keys');
+  const socket = connect(Number(new URL(stack.service.url).port), '127.0.0.1');
+  socket.resume().end(cancel.replace('/orders', `/orders/${id}/cancel`) + body);
+  await once(socket, 'close');
+  await release();
+  await eventually(() => stack.service.logs().some(({ requestId }) => requestId === 'gone'));
+  expect((await shop.get(`/orders/${id}`)).body.status).toBe('received');
 });
