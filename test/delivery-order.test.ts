@@ -204,6 +204,24 @@ describe("an acknowledgement in the ERP's answer", () => {
     });
     expect((await shop.get(`/orders/${id}`)).body.acknowledgement).toBeUndefined();
   });
+
+  test.each([
+    [
+      'is too long',
+      JSON.stringify({ echo: 'x'.repeat(2 ** 20), acknowledgement: { outcome: 'rejected' } }),
+    ],
+    ['is not valid JSON', `{acknowledgement: {outcome: 'rejected'}}`],
+  ])('is reported if the answer %s', async (_, body) => {
+    const { shop } = await withErp((call) => answer(call, 200, {}, body));
+    await shop.fill(1);
+    const [delivery] = await reach(shop, 'completed', 1);
+    expect((await stack.json('deliveries', 'show', delivery)).attempts).toMatchObject([
+      {
+        result: 'HTTP 200 with an invalid acknowledgement',
+        answer: expect.stringContaining('64 KiB'),
+      },
+    ]);
+  });
 });
 
 test('the metrics name the tenant whose deliveries have failed or wait', async () => {

@@ -8,6 +8,7 @@ import { ACKNOWLEDGE, intentToAcknowledge } from '../orders/acknowledge-order.js
 import type { AcknowledgementOfOrder } from '../orders/acknowledge-order.js';
 import { changeOrders, findOrders } from '../orders/change-orders.js';
 import { AcknowledgeInput, MAX_REASON } from '../orders/order.input.js';
+import { Problem } from '../problems/problem.js';
 import type { FinishedAttempt } from './attempts.js';
 
 /** Gives nothing if the answer has none, and throws a `Problem` if it has one that cannot be taken. */
@@ -15,7 +16,7 @@ export function acknowledgementIn(
   answer: string | undefined,
   { type, order }: OrderEvent,
 ): AcknowledgementOfOrder | undefined {
-  const sent = jsonOrNothing(answer)?.['acknowledgement'];
+  const sent = objectIn(answer)['acknowledgement'];
   if (!isObject(sent)) return undefined;
   const { outcome, reference, reason } = sent;
   // The ERP's text cannot be sent back for correction, and a rejection must not be lost over its length.
@@ -36,11 +37,13 @@ export const storable = (text: string, characters: number): string =>
     .toWellFormed()
     .replaceAll('\0', '\uFFFD');
 
-function jsonOrNothing(text: string | undefined): Record<string, unknown> | undefined {
+/** Most answers are plain text or empty. One that is JSON may hold a rejection, so it must be read. */
+function objectIn(answer: string = ''): Record<string, unknown> {
+  if (!answer.trimStart().startsWith('{')) return {};
   try {
-    return text ? (JSON.parse(text) as Record<string, unknown>) : undefined;
+    return JSON.parse(answer) as Record<string, unknown>;
   } catch {
-    return undefined;
+    throw new Problem('MALFORMED_REQUEST', 'The answer is not valid JSON, or is over 64 KiB.');
   }
 }
 
