@@ -63,6 +63,14 @@ export class JoiningController {
         await invoices.findOneOrFail({ where: { id }, lock: { mode: 'pessimistic_write' } });
         await invoices.insert(row());
       },
+      "a lock in a QueryRunner's manager.transaction()": async () => {
+        const runner = dataSource.createQueryRunner();
+        const locking = async (own: EntityManager) => {
+          await own.findOneOrFail(Invoice, { where: { id }, lock: { mode: 'pessimistic_write' } });
+          await own.insert(Invoice, row());
+        };
+        await runner.manager.transaction(locking).finally(() => runner.release());
+      },
       'an awaited listener': () => this.events.emitAsync('invoice.made', row()),
       'a listener that is not awaited': () => this.events.emit('invoice.made', row()),
       'work that is left running': () => void ledger.log(row()),

@@ -33,6 +33,7 @@ export function joiningSuite(
     'SQL that only mentions a commit',
     'preload',
     'a lock',
+    "a lock in a QueryRunner's manager.transaction()",
     'an awaited listener',
     'a listener that is not awaited',
     'work that is left running',

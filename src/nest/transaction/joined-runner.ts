@@ -37,11 +37,12 @@ export function attach(runner: QueryRunner, host: RunnerHost, giveBack?: () => v
     query: (statement: string, values?: unknown[]) => host.query(owners(), statement, values),
   });
   const inOwnName = (work: (owner: object) => Promise<void>): Promise<void> => {
-    const owner = owners().at(-1) as object;
+    const all = owners();
     return host.step(async () => {
-      await work(owner);
+      await work(all.at(-1) as object);
       // Code that asks this before it rolls back must hear that its own transaction is over.
-      if (giveBack) Object.assign(runner, { isTransactionActive: savepoints.has(runner) });
+      const isTransactionActive = all.some((owner) => savepoints.has(owner));
+      if (giveBack) Object.assign(runner, { isTransactionActive });
     });
   };
 
