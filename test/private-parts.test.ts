@@ -55,6 +55,11 @@ test('a query asks its DataSource for a runner, sends through what `connect` giv
   expect(heard).toEqual([['SELECT $1', [1]], 'released']);
 });
 
+test("a DataSource's `transaction` is its manager's", async () => {
+  const wrapped = Object.create(dataSource, { manager: { value: { transaction: () => 'ours' } } });
+  expect(await wrapped.transaction(async () => 'its own')).toBe('ours');
+});
+
 test('a runner that is marked as in a transaction opens none for a query builder', async () => {
   const runner = Object.assign(dataSource.createQueryRunner(), {
     isTransactionActive: true,

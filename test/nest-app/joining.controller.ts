@@ -3,6 +3,7 @@ import { Body, ConflictException, Controller, Get, Post, Req } from '@nestjs/com
 import { UseGuards, UseInterceptors } from '@nestjs/common';
 import { EventEmitter2 } from '@nestjs/event-emitter';
 import { InjectDataSource, InjectRepository } from '@nestjs/typeorm';
+import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterCommit, CurrentTransaction, Idempotent, outsideTransaction } from 'order-once-nest';
 import { defer } from 'rxjs';
@@ -146,6 +147,26 @@ export class JoiningController {
         const callsOff = () => (afterCommit(() => hear('undone')), fail());
         await dataSource.transaction(callsOff).catch(ignore);
         outsideTransaction(() => afterCommit(() => hear('at once')));
+      },
+      'callbacks beside rollbacks': async () => {
+        const calls = (what: string) => afterCommit(() => hear(what));
+        for (const owner of [dataSource, invoices.manager, manager]) {
+          const opened = new EventEmitter();
+          const callsOff = async () => {
+            await dataSource.transaction(async () => calls('committed inside, and undone'));
+            opened.emit('open');
+            await sleep(0);
+            calls('undone');
+            await fail();
+          };
+          const beside = once(opened, 'open').then(() => calls('beside'));
+          await Promise.all([beside, owner.transaction(callsOff).catch(ignore)]);
+        }
+        const runner = dataSource.createQueryRunner();
+        await runner.startTransaction();
+        calls('undone by a QueryRunner');
+        await runner.rollbackTransaction().finally(() => runner.release());
+        await dataSource.transaction(async () => calls('last'));
       },
       'a conflict that is disguised': () =>
         dataSource.query(`DO 'BEGIN RAISE serialization_failure; END'`).catch(() => {

@@ -151,6 +151,13 @@ export function joiningSuite(
     expect(await heard()).toEqual(['ran', 'at once', 'ran', 'at once', 'sees 1']);
   });
 
+  test('a nested rollback drops its own callbacks, and none of the code beside it', async () => {
+    const { act, heard } = begin();
+    expect(outcome(await act('callbacks beside rollbacks'))).toBe('201');
+    await eventually(async () => (await heard()).includes('last'));
+    expect(await heard()).toEqual(['ran', 'beside', 'beside', 'beside', 'last']);
+  });
+
   test("TypeORM's subscribers hear of one transaction, with the data of its writes", async () => {
     const { act, heard } = begin(instances.impatient);
     for (const fails of [true, false, false]) await act('a transaction', fails);

@@ -1,8 +1,8 @@
 import type { Submittable } from 'pg';
-import type { EntityManager, QueryRunner } from 'typeorm';
+import type { QueryRunner } from 'typeorm';
 import { MUST_NOT_END } from './ends-transaction.js';
 import type { Savepoints } from './savepoints.js';
-import { scopes } from './scope.js';
+import { currentCalls, inCall, wrapTransaction } from './scope.js';
 
 /** What a runner needs of the transaction that it joins. */
 export interface RunnerHost {
@@ -31,7 +31,7 @@ export function attach(runner: QueryRunner, host: RunnerHost, giveBack?: () => v
   // Calls of `manager.transaction()` share their runner, so only the scope tells them apart.
   const owners = (): object[] => [
     runner,
-    ...(scopes.getStore()?.nested?.filter((call) => call.runner === runner) ?? []),
+    ...currentCalls().filter((call) => call.runner === runner),
   ];
   const connection = Promise.resolve({
     query: (statement: string, values?: unknown[]) => host.query(owners(), statement, values),
@@ -63,7 +63,8 @@ export function attach(runner: QueryRunner, host: RunnerHost, giveBack?: () => v
             "Make that level the default of the DataSource's connections.",
         );
       }
-      return inOwnName((owner) => savepoints.begin(owner));
+      const call = currentCalls().at(-1);
+      return inOwnName((owner) => savepoints.begin(owner, call));
     },
 
     commitTransaction: () =>
@@ -85,12 +86,6 @@ export function attach(runner: QueryRunner, host: RunnerHost, giveBack?: () => v
       }),
   };
 
-  const { manager } = runner;
-  const transaction = manager.transaction.bind(manager) as (...args: unknown[]) => Promise<unknown>;
-  manager.transaction = ((...args: unknown[]) => {
-    const scope = scopes.getStore();
-    const nested = [...(scope?.nested ?? []), { runner }];
-    return scopes.run({ ...scope, nested }, () => transaction(...args)).finally(host.hold());
-  }) as EntityManager['transaction'];
+  wrapTransaction(runner.manager, (run) => inCall({ runner }, run).finally(host.hold()));
   return Object.assign(runner, joined);
 }

@@ -8,7 +8,7 @@ import { endsTransaction, MUST_NOT_END } from './ends-transaction.js';
 import { attach, type RunnerHost } from './joined-runner.js';
 import { excuse, refusal } from './refusal.js';
 import { Savepoints } from './savepoints.js';
-import { outsideTransaction, scopes, type Joinable } from './scope.js';
+import { currentCalls, outsideTransaction, scopes, type Joinable } from './scope.js';
 
 const ENDED = 'A statement was sent after its transaction had ended.';
 const LEFT_OPEN = 'A handler returned while a nested transaction was open.';
@@ -46,7 +46,7 @@ export class JoinedTransaction implements Joinable, RunnerHost {
     private readonly timeoutMs: number,
   ) {
     this.dataSource = connection.dataSource;
-    this.savepoints = new Savepoints((text) => this.sendNow(text), this.callbacks);
+    this.savepoints = new Savepoints((text) => this.sendNow(text));
   }
 
   get manager(): EntityManager {
@@ -110,8 +110,11 @@ export class JoinedTransaction implements Joinable, RunnerHost {
   }
 
   afterCommit(callback: () => void): void {
-    if (this.binding) this.callbacks.push(callback);
-    else callback();
+    if (!this.binding) return callback();
+    const around = this.savepoints.around(currentCalls());
+    this.callbacks.push(() => {
+      if (!around.some((savepoint) => savepoint.rolledBack)) callback();
+    });
   }
 
   refuse(message: string): never {

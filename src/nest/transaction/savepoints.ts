@@ -6,10 +6,11 @@ type Send = (text: string) => Promise<unknown>;
 interface Savepoint {
   name: string;
   owner: object;
+  /** The innermost call of `transaction()` in which it was set. */
+  call: object | undefined;
   /** Whether somebody else has written since it was set. */
   shared: boolean;
-  /** How many callbacks were waiting for the commit when it was set. */
-  callbacks: number;
+  rolledBack: boolean;
 }
 
 // A savepoint gets a transaction id, and a lock on it, at its first write or lock of a row.
@@ -20,19 +21,21 @@ export class Savepoints {
   private readonly open: Savepoint[] = [];
   private made = 0;
 
-  constructor(
-    private readonly send: Send,
-    private readonly callbacks: unknown[],
-  ) {}
+  constructor(private readonly send: Send) {}
 
   has(owner?: object): boolean {
     return this.open.some((each) => !owner || each.owner === owner);
   }
 
-  async begin(owner: object): Promise<void> {
+  /** The open ones that code inside `calls` may be part of. The others run beside it. */
+  around(calls: object[]): Pick<Savepoint, 'rolledBack'>[] {
+    return this.open.filter(({ call }) => !call || calls.includes(call));
+  }
+
+  async begin(owner: object, call: object | undefined): Promise<void> {
     const name = `joined_${++this.made}`;
     await this.send(`SAVEPOINT ${name}`);
-    this.open.push({ name, owner, shared: false, callbacks: this.callbacks.length });
+    this.open.push({ name, owner, call, shared: false, rolledBack: false });
   }
 
   async commit(owner: object): Promise<void> {
@@ -43,11 +46,11 @@ export class Savepoints {
 
   /** Gives `false` if it has undone another's writes too. */
   async rollBack(owner: object): Promise<boolean> {
-    const [{ name, shared, callbacks }, later] = this.take(owner);
+    const [savepoint, later] = this.take(owner);
+    const { name, shared } = savepoint;
     const setAgain = later.map((each) => `; SAVEPOINT ${each.name}`);
     await this.send(`ROLLBACK TO ${name}; RELEASE ${name}${setAgain.join('')}`);
-    this.callbacks.splice(callbacks);
-    for (const each of later) each.callbacks = callbacks;
+    savepoint.rolledBack = true;
     return !shared;
   }
 

@@ -1,6 +1,6 @@
 // Which transaction the running code belongs to, and how its queries find that.
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { DataSource, QueryRunner } from 'typeorm';
+import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
 import { logFailureOf } from '../log.js';
 
 export interface Joinable {
@@ -13,14 +13,35 @@ export interface Joinable {
   refuse(message: string): never;
 }
 
+/** A call of `manager.transaction()`, with the manager's runner if it has one. */
+interface Call {
+  runner?: QueryRunner;
+}
+
 export interface Scope {
   /** For the app's interceptors, it is set only once the handler has returned. */
   transaction?: Joinable | undefined;
-  /** The calls of `manager.transaction()` that the code is inside, outermost first. */
-  nested?: { runner: QueryRunner }[];
+  calls?: Call[];
 }
 
 export const scopes: AsyncLocalStorage<Scope | undefined> = new AsyncLocalStorage();
+
+/** The calls that the running code is inside, outermost first. */
+export function currentCalls(): Call[] {
+  return scopes.getStore()?.calls ?? [];
+}
+
+export function inCall<T>(call: Call, work: () => T): T {
+  return scopes.run({ ...scopes.getStore(), calls: [...currentCalls(), call] }, work);
+}
+
+export function wrapTransaction(
+  manager: EntityManager,
+  wrapper: (run: () => Promise<unknown>) => Promise<unknown>,
+): void {
+  const transaction = manager.transaction.bind(manager) as (...args: unknown[]) => Promise<unknown>;
+  manager.transaction = (...args: unknown[]) => wrapper(() => transaction(...args));
+}
 
 /** Lets a handler run `work` beside its transaction, on purpose. No rollback undoes it. */
 export function outsideTransaction<T>(work: () => T): T {
@@ -60,6 +81,9 @@ export function joinQueries(dataSource: DataSource): void {
     const transaction = scopes.getStore()?.transaction;
     return transaction?.dataSource === dataSource ? transaction.join(create(mode)) : create(mode);
   };
+  wrapTransaction(dataSource.manager, (run) =>
+    scopes.getStore()?.transaction ? inCall({}, run) : run(),
+  );
 }
 
 export function refuseWrites(other: DataSource): void {
