@@ -11,6 +11,9 @@ import { AcknowledgeInput, MAX_REASON } from '../orders/order.input.js';
 import { Problem } from '../problems/problem.js';
 import type { FinishedAttempt } from './attempts.js';
 
+/** Past this much of an answer, the rest is not read. */
+export const MAX_RESPONSE_BYTES: number = 64 * 1024;
+
 /** Gives nothing if the answer has none, and throws a `Problem` if it has one that cannot be taken. */
 export function acknowledgementIn(
   answer: string | undefined,
@@ -43,7 +46,8 @@ function objectIn(answer: string = ''): Record<string, unknown> {
   try {
     return JSON.parse(answer) as Record<string, unknown>;
   } catch {
-    throw new Problem('MALFORMED_REQUEST', 'The answer is not valid JSON, or is over 64 KiB.');
+    const limit = `${MAX_RESPONSE_BYTES / 1024} KiB`;
+    throw new Problem('MALFORMED_REQUEST', `The answer is not valid JSON, or is over ${limit}.`);
   }
 }
 

@@ -5,7 +5,7 @@ import type { OrderEvent } from '../api/types.js';
 import type { Settings } from '../config/settings.js';
 import { VERSION } from '../config/version.js';
 import { after, endsBy } from '../nest/extension.js';
-import { storable } from './acknowledge.js';
+import { MAX_RESPONSE_BYTES, storable } from './acknowledge.js';
 import type { StartedAttempt } from './attempts.js';
 import type { Destination } from './erp-pauses.js';
 
@@ -20,7 +20,6 @@ export interface Reply {
   body?: string;
 }
 
-const MAX_RESPONSE_BYTES = 64 * 1024;
 const KEPT_CHARACTERS = 1000;
 
 /** Makes the signed POSTs. It follows no redirect. */
