@@ -77,6 +77,18 @@ test('a refusal leaves the rest of its set to commit together', async () => {
   expect([await transactionsOf(shop), await shop.stored()]).toEqual([2, { orders: 20, keys: 20 }]);
 });
 
+test('a batch that is slow to check still begins as one set, in its own order', async () => {
+  const shop = stack.shop();
+  const lines = times(2000, () => ({ name: 'n'.repeat(20), quantity: 1, unitPrice: 1 }));
+  const slow = order({ lines, expectedTotal: 1 });
+  const results = await shop.batch(
+    times(60, (n) => ({ idempotencyKey: `k${n}`, order: n % 2 ? slow : order() })),
+  );
+  expect(results.map(outcome)).toEqual(times(60, (n) => (n % 2 ? '400 TOTAL_MISMATCH' : '201')));
+  const ids = results.filter((_, n) => n % 2 === 0).map(({ body }) => body.id);
+  expect([await transactionsOf(shop), ids]).toEqual([1, ids.toSorted()]);
+});
+
 test('a data error fails its own member alone', async () => {
   const shop = stack.shop();
   const results = await shop.batch(twenty({ note: 'poison' }));

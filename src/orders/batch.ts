@@ -40,46 +40,45 @@ export class Batch {
     private readonly request: CallerRequest,
   ) {}
 
+  /** All are checked before any begins, so that the pauses do not scatter them over many sets. */
   async run(items: unknown[]): Promise<BatchResult[]> {
-    const results: Promise<BatchResult>[] = [];
+    const checked: (Attempt | Problem)[] = [];
     let pauseAt = after(MAX_BUSY_MS);
     for (const item of items) {
-      const key = isObject(item) ? item['idempotencyKey'] : null;
-      results.push(this.report(typeof key === 'string' ? key : null, item));
+      checked.push(this.check(item));
       if (msUntil(pauseAt) > 0) continue;
       await yieldToOthers();
       pauseAt = after(MAX_BUSY_MS);
     }
-    return Promise.all(results);
-  }
-
-  private async report(idempotencyKey: string | null, item: unknown): Promise<BatchResult> {
-    const settled = await this.take(item).catch((error: unknown) => Problem.from(error));
-    const key = isKey(idempotencyKey) ? idempotencyKey : undefined;
-    this.log.record(this.request, CREATE_ORDER.name, key, settled);
-    if (settled instanceof Problem) {
-      const body = settled.details(this.request.id);
-      return { idempotencyKey, status: settled.status, replayed: false, body, expiresAt: null };
-    }
-    const { status, replayed, expiresAt } = settled;
-    return { idempotencyKey, status, replayed, body: bodyOf(settled) as Receipt, expiresAt };
-  }
-
-  private async take(item: unknown): Promise<Settled> {
-    const { idempotencyKey, order = {} } = parseInput(ItemInput, item);
-    const key = checkKey(idempotencyKey);
-    if (this.isTooLarge(order)) throw tooLarge(MAX_BODY_BYTES);
-    const intent = intentToCreate(parseInput(OrderInput, order));
-    const attempt = this.sets.attemptAt(CREATE_ORDER, intent, this.request.caller, key);
-    return this.lines.join(keyName(attempt), (sameKey) =>
-      this.lines.join(attempt.subject, (sameOrder) => this.settle(attempt, sameKey, sameOrder)),
+    return Promise.all(
+      checked.map(async (each, at) =>
+        this.report(items[at], each instanceof Problem ? each : await this.take(each)),
+      ),
     );
+  }
+
+  private check(item: unknown): Attempt | Problem {
+    try {
+      const { idempotencyKey, order = {} } = parseInput(ItemInput, item);
+      const key = checkKey(idempotencyKey);
+      if (this.isTooLarge(order)) throw tooLarge(MAX_BODY_BYTES);
+      const intent = intentToCreate(parseInput(OrderInput, order));
+      return this.sets.attemptAt(CREATE_ORDER, intent, this.request.caller, key);
+    } catch (error) {
+      return Problem.from(error);
+    }
   }
 
   /** For a POST /orders. Most batches are smaller than that as a whole. */
   private isTooLarge(order: unknown): boolean {
     if (this.request.bodyBytes <= MAX_BODY_BYTES) return false;
     return Buffer.byteLength(JSON.stringify(order)) > MAX_BODY_BYTES;
+  }
+
+  private take(attempt: Attempt): Promise<Settled> {
+    return this.lines.join(keyName(attempt), (sameKey) =>
+      this.lines.join(attempt.subject, (sameOrder) => this.settle(attempt, sameKey, sameOrder)),
+    );
   }
 
   /** While an earlier item is unresolved, this one must not get in ahead of its retry. */
@@ -92,5 +91,17 @@ export class Batch {
       if (earlier instanceof Problem && earlier.retryable) return earlier;
     }
     return this.attempts.settle(attempt).catch((error: unknown) => Problem.from(error));
+  }
+
+  private report(item: unknown, settled: Settled): BatchResult {
+    const sent = isObject(item) ? item['idempotencyKey'] : null;
+    const idempotencyKey = typeof sent === 'string' ? sent : null;
+    this.log.record(this.request, CREATE_ORDER.name, isKey(sent) ? sent : undefined, settled);
+    if (settled instanceof Problem) {
+      const body = settled.details(this.request.id);
+      return { idempotencyKey, status: settled.status, replayed: false, body, expiresAt: null };
+    }
+    const { status, replayed, expiresAt } = settled;
+    return { idempotencyKey, status, replayed, body: bodyOf(settled) as Receipt, expiresAt };
   }
 }

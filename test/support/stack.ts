@@ -50,7 +50,7 @@ export function caller(url: string, bearer: string) {
         }));
         made.push(...(await this.batch(items)).map((result) => result.body));
       }
-      // Oldest first. On a busy machine a batch is split, and its parts may begin in any order.
+      // Oldest first. A batch of large orders takes several sets, which may begin in any order.
       return made
         .toSorted((a, b) => (a.createdAt + a.id < b.createdAt + b.id ? -1 : 1))
         .map(({ id }) => id);
