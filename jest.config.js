@@ -1,3 +1,5 @@
+import { availableParallelism } from 'node:os';
+
 export default {
   roots: ['test'],
   testMatch: ['**/*.test.ts'],
@@ -8,7 +10,7 @@ export default {
   moduleNameMapper: { '^(\\..*)\\.js$': '$1' },
   globalSetup: './test/support/jest-setup.js',
   globalTeardown: './test/support/jest-teardown.js',
-  // Tests spend most of their time waiting for other processes.
-  maxWorkers: 4,
+  // Each worker starts services of its own, and all share one PostgreSQL.
+  maxWorkers: Math.min(4, availableParallelism()),
   testTimeout: 60_000,
 };
