@@ -267,7 +267,10 @@ describe('on SIGTERM', () => {
     await stack.blocked(3);
     socket.destroy();
     await release();
-    expect(await service.kill('SIGTERM')).toBe(0);
+    const exited = service.kill('SIGTERM');
+    // A shutdown that is held up ends with 0 too, but only after several request timeouts.
+    await eventually(() => service.child.exitCode !== null);
+    expect(await exited).toBe(0);
   });
 
   test('a running purge finishes', async () => {
