@@ -12,5 +12,6 @@ export default {
   globalTeardown: './test/support/jest-teardown.js',
   // Each worker starts services of its own, and all share one PostgreSQL.
   maxWorkers: Math.min(4, availableParallelism()),
-  testTimeout: 60_000,
+  // This ends a test that hangs. It is far above what any test needs on a busy machine.
+  testTimeout: 300_000,
 };

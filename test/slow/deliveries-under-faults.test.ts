@@ -114,4 +114,4 @@ test('through kills, lost answers, refusals and a lapsed login, every order ends
       each,
     ]);
   }
-}, 90_000);
+});

@@ -23,7 +23,7 @@ export function moduleSuite(build: () => string, settings: object) {
     main = build();
     instances.usual = await lasting({});
     instances.impatient = await lasting({ IDEMPOTENCY_WAIT_MS: 0, OUTBOX: 1 });
-  }, 300_000);
+  });
 
   const STALL = 'LOCK TABLE billing.invoices IN SHARE MODE';
   const notes = async ({ name }: Shop) =>

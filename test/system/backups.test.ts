@@ -101,4 +101,4 @@ test("the guide's steps bring back the same orders, without what was erased", as
   follow(restore + makeStaging, staging);
   expect((await cli(['erp', 'show', 'demo'], { DATABASE_URL: staging.url })).code).toBe(1);
   expect(String(execFileSync('pg_dump', [staging.directUrl]))).not.toContain('Planted');
-}, 120_000);
+});

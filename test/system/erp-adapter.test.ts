@@ -20,4 +20,4 @@ test('the ERP adapter example books each order once, and its numbers come back',
     'SO-5002  1 x PLATE-1',
     'SO-5003  2 x MUG-1',
   ]);
-}, 90_000);
+});

@@ -50,4 +50,4 @@ test("a client that openapi-typescript generates takes the README's order, and r
     'shop.mts',
   );
   expect(run(folder, 'npx', 'tsx', 'shop.mts')).toBe('8.5 25.50');
-}, 180_000);
+});

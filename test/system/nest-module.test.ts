@@ -88,7 +88,7 @@ test("an app from Nest 11's own template runs its Jest with the module, and has 
 
   const compare = `import('order-once-nest').then((m) => console.log(m.afterCommit === require('order-once-nest').afterCommit))`;
   expect(run(folder, process.execPath, '-e', compare)).toBe('true');
-}, 300_000);
+});
 
 afterAll(cleanUp);
 
@@ -106,7 +106,6 @@ test.each([
     await expect(serve(env, [main])).rejects.toThrow('driver: { ...pg, native: null }');
     expect((await serve({ ...env, WITHOUT_NATIVE: 1 }, [main])).url).toMatch(/^http/);
   },
-  300_000,
 );
 
 test('the example app installs, migrates an empty database, and makes one invoice', async () => {
@@ -125,4 +124,4 @@ test('the example app installs, migrates an empty database, and makes one invoic
   expect([first.status, first.body.id, output.stderr]).toEqual([201, 1, '']);
   expect([retry.text, retry.get('Idempotent-Replayed')]).toEqual([first.text, 'true']);
   expect(outcome(await send())).toBe('403 FORBIDDEN');
-}, 300_000);
+});

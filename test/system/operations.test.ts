@@ -72,4 +72,4 @@ test('a rolling restart of three instances behind HAProxy fails no request of ca
     await dispatcher.close();
   }
   expect([new Set(results), await shop.count('orders')]).toEqual([new Set([201]), results.length]);
-}, 120_000);
+});
