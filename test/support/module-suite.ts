@@ -274,12 +274,13 @@ export function moduleSuite(build: () => string, settings: object) {
   });
 
   test('expired keys are purged on the schedule, and live ones stay', async () => {
-    const before = await keys();
-    const { act } = begin(
-      await another({ PURGE_CRON: '* * * * * *', IDEMPOTENCY_RETENTION_SECONDS: 1 }),
-    );
-    expect(outcome(await act())).toBe('201');
-    await eventually(async () => (await keys()) === before);
+    const purger = await another({ PURGE_CRON: '* * * * * *', IDEMPOTENCY_RETENTION_SECONDS: 1 });
+    const stored = async (key: string) =>
+      (await stack.sql('SELECT FROM billing.idempotency_keys WHERE key = $1', [key])).length;
+    expect(outcome(await begin().act(undefined, 'long-lived'))).toBe('201');
+    expect(outcome(await begin(purger).act(undefined, 'short-lived'))).toBe('201');
+    await eventually(async () => (await stored('short-lived')) === 0);
+    expect(await stored('long-lived')).toBe(1);
   });
 
   test("the migration makes the service's table", async () => {
