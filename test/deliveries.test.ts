@@ -1,11 +1,11 @@
 import { Webhook } from 'standardwebhooks';
 import { judgeReply } from '../src/deliveries/judge-reply.js';
-import { erpHelpers, eventOf, keyOf } from './support/erp.js';
+import { erpHelpers, eventOf, keyOf, LONG_CALLS } from './support/erp.js';
 import { answer } from './support/http-server.js';
 import { eventually } from './support/processes.js';
 import { outcome, times, useStack } from './support/stack.js';
 
-const stack = useStack({ DELIVERY_MAX_ATTEMPTS: 2, METRICS_TOKEN: 't' });
+const stack = useStack({ ...LONG_CALLS, DELIVERY_MAX_ATTEMPTS: 2, METRICS_TOKEN: 't' });
 const { withErp, reach } = erpHelpers(stack);
 
 test('each new event is posted as the feed shows it, signed and under its id', async () => {

@@ -1,11 +1,11 @@
 // Whatever an operator does, the ERP ends with each order as it is.
 import { retryAfterMs } from '../src/client/backoff.js';
-import { erpHelpers, eventOf, keyOf } from './support/erp.js';
+import { erpHelpers, eventOf, keyOf, LONG_CALLS } from './support/erp.js';
 import { answer, type Call } from './support/http-server.js';
 import { eventually, launch } from './support/processes.js';
 import { caller, order, times, useStack, type Shop } from './support/stack.js';
 
-const stack = useStack({ DELIVERY_MAX_ATTEMPTS: 2, METRICS_TOKEN: 't' });
+const stack = useStack({ ...LONG_CALLS, DELIVERY_MAX_ATTEMPTS: 2, METRICS_TOKEN: 't' });
 const { withErp, reach, amend, deliveriesOf, states } = erpHelpers(stack);
 const ok = (call: Call) => answer(call, 204);
 const brief = (call: Call) => `${eventOf(call).type.slice(6)} ${eventOf(call).sequence}`;
@@ -107,7 +107,7 @@ test.each(['dismiss', 'resolve', 'retry'])(
     await stack.json('deliveries', command, keyOf(erp.calls[0]));
     expect(await roundPassed(shop, erp.calls)).toEqual(['created 1']);
     ok(erp.calls[0]);
-    await eventually(() => erp.calls.some((call) => brief(call) === 'cancelled 2'), 5000);
+    await eventually(() => erp.calls.some((call) => brief(call) === 'cancelled 2'));
   },
 );
 

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { erpHelpers } from './support/erp.js';
+import { erpHelpers, LONG_CALLS } from './support/erp.js';
 import { answer } from './support/http-server.js';
 import { eventually, launch, MAIN } from './support/processes.js';
 import { order, outcome, times, useStack, type Shop } from './support/stack.js';
 
-const stack = useStack({ REQUEST_TIMEOUT_MS: 4000, DELIVERY_MAX_ATTEMPTS: 1000 });
+const stack = useStack({ ...LONG_CALLS, REQUEST_TIMEOUT_MS: 4000, DELIVERY_MAX_ATTEMPTS: 1000 });
 const { withErp, reach } = erpHelpers(stack);
 
 /** An order with the name in every field that is erased. */

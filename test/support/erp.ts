@@ -2,6 +2,9 @@ import { startHttpServer, type Call } from './http-server.js';
 import { eventually } from './processes.js';
 import { order, type Shop, type useStack } from './stack.js';
 
+/** For tests whose ERP keeps a call waiting: it stays open until they answer it. */
+export const LONG_CALLS = { DELIVERY_TIMEOUT_MS: 600_000 };
+
 export const keyOf = ({ request }: Call) => request.headers['idempotency-key'] as string;
 export const eventOf = ({ body }: Call) => JSON.parse(body);
 
