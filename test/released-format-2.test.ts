@@ -21,6 +21,10 @@ beforeAll(async () => {
   await client.query('RESET search_path; ANALYZE');
   await client.query('UPDATE erps SET url = $1', [erp.url]);
   await cliJson(['migrate'], env);
+  // The ERP had asked for an hour's wait. Once the service runs, this would need the ERP's lock.
+  await client.query(
+    `UPDATE deliveries SET due_at = now() WHERE state = 'pending' AND attempts > 0`,
+  );
   api = caller((await serve(env)).url, released.apiKey);
 });
 
@@ -62,10 +66,6 @@ test('after a purge, each late retry succeeds and changes nothing', async () => 
 test('deliveries in every state go on, and none takes the ERP back', async () => {
   for (const state of ['unresolved', 'rejected'])
     await cliJson(['deliveries', 'retry', '--tenant', released.tenant, '--state', state], env);
-  // The ERP had asked for an hour's wait.
-  await client.query(
-    `UPDATE deliveries SET due_at = now() WHERE state = 'pending' AND attempts > 0`,
-  );
   await eventually(
     async () => (await cliJson(['erp', 'show', released.tenant], env)).pending === 0,
   );
